@@ -1,0 +1,115 @@
+#include "lib/base/fd.h"
+
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+
+namespace hotline {
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  std::swap(fd_, other.fd_);
+  other.Close();
+  return *this;
+}
+
+void Fd::Close() {
+  if (valid()) close(Release());
+}
+
+Fd Fd::Duplicate() const { return Fd(valid() ? fcntl(fd_, F_DUPFD_CLOEXEC, 0) : -1); }
+
+absl::StatusOr<MappedMemory> MappedMemory::Map(int fd, size_t size, int protection, int flags) {
+  void* address = mmap(nullptr, size, protection, flags, fd, 0);
+  if (address == MAP_FAILED) return ErrnoError(absl::StrCat("cannot map ", size, " bytes"));
+  MappedMemory memory;
+  memory.data_ = static_cast<char*>(address);
+  memory.size_ = size;
+  return memory;
+}
+
+absl::StatusOr<MappedMemory> MappedMemory::MapFile(int fd) {
+  struct stat info{};
+  if (fstat(fd, &info) != 0) return ErrnoError("cannot find the file's size");
+  if (info.st_size == 0) return MappedMemory();
+  return Map(fd, info.st_size, PROT_READ, MAP_PRIVATE);
+}
+
+MappedMemory& MappedMemory::operator=(MappedMemory&& other) noexcept {
+  std::swap(data_, other.data_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+MappedMemory::~MappedMemory() {
+  if (data_ != nullptr) munmap(data_, size_);
+}
+
+absl::StatusOr<Fd> Open(const std::string& path, int flags, mode_t mode) {
+  Fd fd(open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!fd.valid()) return ErrnoError(absl::StrCat("cannot open ", path));
+  return fd;
+}
+
+absl::StatusOr<Fd> OpenRegularFile(const std::string& path, int root) {
+  open_how how{.flags = O_PATH | O_CLOEXEC};
+  if (root >= 0) how.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS;
+  const Fd handle(static_cast<int>(
+      syscall(SYS_openat2, root >= 0 ? root : AT_FDCWD, path.c_str(), &how, sizeof how)));
+  struct stat info{};
+  if (!handle.valid() || fstat(handle.get(), &info) != 0) {
+    return ErrnoError(absl::StrCat("cannot open ", path));
+  }
+  if (!S_ISREG(info.st_mode)) {
+    return absl::InvalidArgumentError(absl::StrCat(path, " is not a regular file"));
+  }
+  // Without O_NONBLOCK, the holder of a lease on the file could keep us waiting.
+  Fd fd(open(absl::StrCat("/proc/thread-self/fd/", handle.get()).c_str(),
+             O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!fd.valid()) return ErrnoError(absl::StrCat("cannot open ", path));
+  return fd;
+}
+
+absl::StatusOr<std::string> ReadToEnd(int fd) {
+  std::string bytes;
+  std::array<char, 65536> block;
+  while (true) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(fd, block.data(), block.size()));
+    if (count < 0) return ErrnoError("cannot read");
+    if (count == 0) return bytes;
+    bytes.append(block.data(), count);
+  }
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const Fd fd, Open(path));
+  absl::StatusOr<std::string> bytes = ReadToEnd(fd.get());
+  if (!bytes.ok()) return WithContext(path, bytes.status());
+  return bytes;
+}
+
+absl::Status WriteAll(int fd, absl::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (count < 0) return ErrnoError("cannot write");
+    bytes.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MakeDirectories(const std::string& path, mode_t mode) {
+  std::error_code error;
+  if (std::filesystem::create_directories(path, error)) {
+    std::filesystem::permissions(path, static_cast<std::filesystem::perms>(mode), error);
+  }
+  if (error) return ErrnoError(absl::StrCat("cannot create the folder ", path), error.value());
+  return absl::OkStatus();
+}
+
+}  // namespace hotline

@@ -1,0 +1,27 @@
+absl_deps = []
+foreach name : [
+  'btree',
+  'cleanup',
+  'flat_hash_map',
+  'flat_hash_set',
+  'function_ref',
+  'span',
+  'statusor',
+  'str_format',
+  'strings',
+  'time',
+]
+  absl_deps += dependency('absl_' + name)
+endforeach
+threads_dep = dependency('threads')
+
+base_dep = declare_dependency(
+  include_directories: root_include,
+  dependencies: [absl_deps, threads_dep],
+  link_with: static_library(
+    'base',
+    files('channel.cc', 'fd.cc', 'log.cc', 'status.cc', 'text.cc', 'units.cc'),
+    include_directories: root_include,
+    dependencies: absl_deps,
+  ),
+)

@@ -1,0 +1,8 @@
+model_dep = declare_dependency(
+  dependencies: base_dep,
+  link_with: static_library(
+    'model',
+    files('dictionary.cc', 'stream.cc'),
+    dependencies: base_dep,
+  ),
+)

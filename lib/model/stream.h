@@ -1,0 +1,70 @@
+// A stream says what its rows measure. Every cost (samples, waits, allocations, calls) and every
+// loss is a stream, so that one store and one query engine serve them all.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "lib/model/table.h"
+
+namespace hotline {
+
+enum class Unit : uint8_t { kCount = 0, kNanoseconds = 1, kBytes = 2 };
+
+// How two values become one when rows are grouped or rolled up.
+enum class MergeRule : uint8_t { kSum = 0, kMinimum = 1, kMaximum = 2, kHistogram = 3 };
+
+// A histogram is this many counts. Count i is of the values whose bit width is i.
+inline constexpr size_t kHistogramBuckets = 64;
+
+struct Column {
+  std::string name;
+  Unit unit = Unit::kCount;
+  MergeRule merge = MergeRule::kSum;
+
+  size_t width() const { return merge == MergeRule::kHistogram ? kHistogramBuckets : 1; }
+  HOTLINE_VALUE_TYPE(Column, name, unit, merge)
+};
+
+enum class StreamKind : uint8_t {
+  kPoints = 0,     // Each row is complete in itself: samples, call statistics.
+  kIntervals = 1,  // Rows begin, end and restate things that last: allocations, waits.
+  kLosses = 2,     // What the stream of the same name should have held, and does not.
+};
+
+struct Stream {
+  std::string name;  // For samples, the event as the user spelled it.
+  StreamKind kind = StreamKind::kPoints;
+  // The number of things measured comes first and their cost second, in all but loss streams.
+  std::vector<Column> columns;
+  // The sampling period that was asked for, in the cost's unit; 0 where it varies.
+  int64_t period = 0;
+  // Doubts about the whole stream, as sentences that views show with their results.
+  std::vector<std::string> caveats;
+
+  // The number of values in each row.
+  size_t width() const;
+  // Merges one row's values into another's, each by its column's rule.
+  void Merge(absl::Span<const int64_t> from, absl::Span<int64_t> into) const;
+
+  HOTLINE_VALUE_TYPE(Stream, name, kind, columns, period, caveats)
+};
+
+inline constexpr size_t kCountColumn = 0;
+inline constexpr size_t kCostColumn = 1;
+Stream SampleStream(std::string event, Unit unit, int64_t period);
+
+// The columns of a loss stream. Its rows have a time and a CPU, and no thread or stack.
+enum LossColumn : uint8_t {
+  kLostSamples,
+  kShortenedStacks,     // Stacks that were cut to leave room for samples.
+  kLostProcessRecords,  // Forks, execs, exits and mappings.
+  kThrottledNs,         // Time for which the kernel stopped the event for firing too often.
+  kLossColumns,
+};
+Stream LossStream(std::string event);
+
+}  // namespace hotline

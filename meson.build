@@ -1,0 +1,47 @@
+project(
+  'hotline',
+  'c',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: [
+    'buildtype=release',
+    'optimization=2',
+    'b_ndebug=if-release',
+    'c_std=gnu17',
+    'cpp_std=c++20',
+    'warning_level=2',
+  ],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  '-DHOTLINE_VERSION="@0@"'.format(meson.project_version()),
+  # Designated initialisers that leave the other members at their defaults are the house style.
+  '-Wno-missing-field-initializers',
+  '-ffunction-sections',
+  language: 'cpp',
+)
+add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
+
+# Includes are spelled from here: "lib/base/fd.h", "bpf/rule.h".
+root_include = include_directories('.')
+
+subdir('lib/base')
+subdir('lib/model')
+subdir('lib/events')
+subdir('bpf')
+subdir('lib/kernel')
+subdir('lib/unwind')
+subdir('lib/symbols')
+subdir('lib/store')
+subdir('lib/collect')
+subdir('lib/ipc')
+subdir('lib/query')
+subdir('lib/views')
+subdir('lib/render')
+subdir('lib/formats')
+subdir('daemon')
+subdir('tools')
+subdir('tests')

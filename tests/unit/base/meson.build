@@ -1,0 +1,5 @@
+test(
+  'base',
+  executable('base_test', files('channel_test.cc', 'text_test.cc', 'units_test.cc'), dependencies: [base_dep, gtest_dep]),
+  protocol: 'gtest',
+)

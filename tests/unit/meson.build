@@ -1,0 +1,2 @@
+# One executable for each library, from the folder of the same name.
+subdir('base')

@@ -1,0 +1,80 @@
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "tools/command.h"
+#include "tools/commands.h"
+
+namespace hotline {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kUsageFailure = 2;
+
+void AddOption(CLI::App& app, const Option& option) {
+  if (bool* const* flag = std::get_if<bool*>(&option.target)) {
+    app.add_flag(option.names, **flag, option.help);
+  } else if (std::string* const* value = std::get_if<std::string*>(&option.target)) {
+    app.add_option(option.names, **value, option.help)->type_name(option.value_name);
+  } else {
+    // A repeated option takes one value each time, so that it leaves the operands alone.
+    app.add_option(option.names, *std::get<std::vector<std::string>*>(option.target), option.help)
+        ->type_name(option.value_name)
+        ->allow_extra_args(option.names.front() != '-');
+  }
+}
+
+int Main(int argc, char** argv) {
+  const std::vector<Command> commands = AllCommands();
+  CLI::App app("Hotline finds where programs spend their time.", "hotline");
+  app.set_version_flag("--version", "hotline " HOTLINE_VERSION);
+  app.require_subcommand(1);
+  std::vector<absl::string_view> names;
+  for (const Command& command : commands) {
+    names.push_back(command.name);
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    subcommand->footer(absl::StrCat("Example:\n  ", command.example));
+    for (const Option& option : command.options) AddOption(*subcommand, option);
+    // What follows a program's name is that program's business.
+    subcommand->positionals_at_end(!command.options.empty() &&
+                                   command.options.back().names == "COMMAND");
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    if (!app.get_subcommands().empty()) {
+      Log(absl::StrCat(error.what(), "; see hotline ", app.get_subcommands()[0]->get_name(),
+                       " --help"));
+    } else if (argc > 1) {
+      Log(absl::StrCat("there is no command \"", argv[1], "\"", SuggestNearest(argv[1], names),
+                       "; see hotline --help"));
+    } else {
+      std::cerr << app.help();
+    }
+    return kUsageFailure;
+  }
+  const auto chosen = std::ranges::find_if(
+      commands, [&](const Command& command) { return app.got_subcommand(command.name); });
+  const absl::StatusOr<int> status = chosen->run();
+  if (status.ok()) return *status;
+  Log(status.status().message());
+  return kFailure;
+}
+
+}  // namespace
+}  // namespace hotline
+
+int main(int argc, char** argv) {
+  try {
+    return hotline::Main(argc, argv);
+  } catch (const std::exception& error) {
+    hotline::Log(error.what());
+    return hotline::kFailure;
+  }
+}

@@ -1,0 +1,11 @@
+hotline = executable(
+  'hotline',
+  files(
+    'main.cc',
+  ),
+  dependencies: [
+    base_dep,
+    dependency('CLI11'),
+  ],
+  install: true,
+)
