@@ -1,0 +1,34 @@
+// Turns a Table into text for a terminal, CSV or JSON. Whatever its cells hold stays text there.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "lib/base/status.h"
+#include "lib/views/table.h"
+
+namespace hotline {
+
+enum class TableFormat : uint8_t { kText, kCsv, kJson };
+
+// The value of --format: "table", "csv" or "json". Empty means "table".
+absl::StatusOr<TableFormat> ParseTableFormat(absl::string_view name);
+
+struct Terminal {
+  size_t width = 0;  // 0 for no limit.
+  bool colour = false;
+};
+
+// What `fd` can show. Respects $NO_COLOR and $COLUMNS.
+Terminal DescribeTerminal(int fd);
+
+std::string RenderText(const Table& table, const Terminal& terminal);
+std::string RenderCsv(const Table& table);
+std::string RenderJson(const Table& table);
+
+// To the file at `path`, or to standard output if that is empty or "-". With CSV, the table's
+// notes go to standard error.
+absl::Status PrintTable(const Table& table, TableFormat format, const std::string& path = "");
+
+}  // namespace hotline
