@@ -1,0 +1,31 @@
+# What asks the workers for names. It parses no module, so the daemon links only this.
+symbol_client_deps = [model_dep]
+symbol_client_dep = declare_dependency(
+  dependencies: symbol_client_deps,
+  link_with: static_library(
+    'symbol_client',
+    files(
+      'cache_file.cc',
+    ),
+    dependencies: symbol_client_deps,
+  ),
+)
+
+# What parses modules.
+symbols_deps = [
+  symbol_client_dep,
+  dependency('libdeflate'),
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('libzstd'),
+]
+symbols_dep = declare_dependency(
+  dependencies: symbols_deps,
+  link_with: static_library(
+    'symbols',
+    files(
+      'elf_image.cc',
+    ),
+    dependencies: symbols_deps,
+  ),
+)
