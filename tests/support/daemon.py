@@ -1,0 +1,72 @@
+"""A private hotlined, with its own config, folders and socket."""
+
+import contextlib
+import json
+import socket
+import subprocess
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.cli import Row, view
+from tests.support.paths import HOTLINED
+from tests.support.processes import DEADLINE_SECONDS, Argument, running, wait_until
+
+Section = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Daemon:
+    process: subprocess.Popen[str]
+    socket: Path
+    data_dir: Path
+    cache_dir: Path
+    log: Path
+
+    @property
+    def flags(self) -> list[Argument]:
+        """What makes a hotline command use this daemon."""
+        return ["--socket", self.socket]
+
+    def status(self) -> Row:
+        (row,) = view("status", *self.flags).rows
+        return row
+
+    def answers(self) -> bool:
+        assert self.process.poll() is None, f"hotlined ended:\n{self.log.read_text()}"
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.socket)) == 0
+
+    def stop(self) -> int:
+        """Asks the daemon to end, and returns its exit status."""
+        self.process.terminate()
+        return self.process.wait(DEADLINE_SECONDS)
+
+
+def write_config(path: Path, sections: Mapping[str, Section]) -> Path:
+    with path.open("w") as config:
+        for name, keys in sections.items():
+            print(f"[{name}]", file=config)
+            for key, value in keys.items():
+                # TOML spells strings, numbers, booleans and lists as JSON does.
+                print(f"{key} = {json.dumps(value, default=str)}", file=config)
+    return path
+
+
+@contextlib.contextmanager
+def private_daemon(folder: Path, **sections: Section) -> Iterator[Daemon]:
+    """Runs a daemon in `folder`. Always-on sampling is off unless the sections turn it on:
+
+    private_daemon(folder, sampling={"always_on": True}, daemon={"flush_interval": "100ms"})
+    """
+    folder.mkdir(exist_ok=True)
+    paths = {key: folder / key for key in ("socket", "data_dir", "cache_dir")}
+    sections["daemon"] = {**paths, **sections.get("daemon", {})}
+    sections["sampling"] = {"always_on": False, **sections.get("sampling", {})}
+    config = write_config(folder / "hotline.toml", sections)
+    log = folder / "log"
+    with log.open("w") as stream, running(HOTLINED, "--config", config, stderr=stream) as process:
+        daemon = Daemon(process, log=log, **paths)
+        wait_until(daemon.answers, "hotlined listens")
+        yield daemon
+        daemon.stop()
