@@ -22,7 +22,8 @@ std::optional<uint64_t> EhFrameAddress(const Section& eh_frame_hdr);
 // The code of each function that has an entry. The ranges rise, and do not overlap.
 std::vector<AddressRange> FunctionBounds(const FrameSections& sections);
 
-// Code without an entry, or with one that a rule cannot express, gets HL_RULE_UNKNOWN.
-UnwindTable BuildUnwindTable(const FrameSections& sections);
+// Code without an entry, or with one that a rule cannot express, gets HL_RULE_UNKNOWN. The
+// function at `program_entry` is a root, whatever its entry says: nothing calls it.
+UnwindTable BuildUnwindTable(const FrameSections& sections, uint64_t program_entry = 0);
 
 }  // namespace hotline

@@ -1,0 +1,63 @@
+// The rules and locations that every source of unwind tables needs.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "bpf/rule.h"
+
+static_assert(std::has_unique_object_representations_v<hl_rule>, "rules are compared as bytes");
+
+inline bool operator==(const hl_location& a, const hl_location& b) {
+  return std::memcmp(&a, &b, sizeof a) == 0;
+}
+inline bool operator==(const hl_rule& a, const hl_rule& b) {
+  return std::memcmp(&a, &b, sizeof a) == 0;
+}
+
+namespace hotline {
+
+inline constexpr int kWordSize = 8;
+
+inline constexpr hl_location kSame = {.how = HL_SAME};
+inline constexpr hl_location kLost = {.how = HL_LOST};
+
+// kLost where a rule has no room for the register or the offset.
+constexpr hl_location Locate(hl_how how, uint64_t base, int64_t offset) {
+  if ((base >= HL_REG_COUNT && base != HL_REG_CFA) || !std::in_range<int32_t>(offset)) return kLost;
+  return {.offset = static_cast<int32_t>(offset),
+          .how = static_cast<uint8_t>(how),
+          .base = static_cast<uint8_t>(base)};
+}
+constexpr hl_location ValueOf(uint64_t base, int64_t offset) {
+  return Locate(HL_VALUE, base, offset);
+}
+constexpr hl_location SavedAt(uint64_t base, int64_t offset) {
+  return Locate(HL_SAVED_AT, base, offset);
+}
+
+inline constexpr hl_rule kUnknownRule = {.kind = HL_RULE_UNKNOWN};
+inline constexpr hl_rule kRootRule = {.kind = HL_RULE_ROOT};
+inline constexpr hl_rule kSignalRule = {.kind = HL_RULE_SIGNAL};
+
+// A frame whose return address is where the call instruction pushed it.
+constexpr hl_rule CallRule(hl_location cfa, hl_location fp = kSame, hl_location bx = kSame) {
+  return {.cfa = cfa,
+          .return_address = SavedAt(HL_REG_CFA, -kWordSize),
+          .fp = fp,
+          .bx = bx,
+          .kind = HL_RULE_CALL};
+}
+
+// After "push rbp; mov rbp, rsp".
+inline constexpr hl_location kFramedCfa = ValueOf(HL_REG_FP, int64_t{2} * kWordSize);
+inline constexpr hl_location kFramedFp = SavedAt(HL_REG_CFA, int64_t{-2} * kWordSize);
+inline constexpr hl_rule kFramePointerRule = [] {
+  hl_rule rule = CallRule(kFramedCfa, kFramedFp, kLost);
+  rule.kind = HL_RULE_FRAME_POINTER;
+  return rule;
+}();
+
+}  // namespace hotline
