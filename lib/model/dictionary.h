@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <tuple>
 
 #include "lib/base/address.h"
 #include "lib/model/stream.h"
@@ -72,8 +73,10 @@ inline constexpr StackId kEmptyStack = 0;
 inline constexpr StackId kCutStack = 1;  // The callers that could not be found.
 inline bool HasFrames(StackId stack) { return stack > kCutStack; }
 
-// One program run by one process. (boot, pid, start_ns, exec_count) identifies it; a process that
-// changes its name, owner or cgroup has one entry for each state.
+using ProcessIdentity = std::tuple<StringId, int32_t, int64_t, uint32_t>;
+
+// One program run by one process. A process that changes its name, owner or cgroup has one entry
+// for each state, all with the same identity.
 struct Process {
   StringId boot = 0;
   int32_t pid = 0;
@@ -86,6 +89,7 @@ struct Process {
   StringId cgroup = 0;
   StringId unit = 0;  // The systemd unit.
 
+  ProcessIdentity Identity() const { return {boot, pid, start_ns, exec_count}; }
   HOTLINE_VALUE_TYPE(Process, boot, pid, start_ns, exec_count, parent_pid, uid, comm, command_line,
                      cgroup, unit)
 };

@@ -1,0 +1,39 @@
+profile_proto = custom_target(
+  input: 'profile.proto',
+  output: ['profile.pb.h', 'profile.pb.cc'],
+  command: [
+    find_program('protoc'),
+    '--proto_path=' + meson.project_source_root(),
+    '--cpp_out=@BUILD_ROOT@',
+    meson.current_source_dir() / 'profile.proto',
+  ],
+)
+
+store_libraries = [
+  dependency('absl_inlined_vector'),
+  dependency('absl_node_hash_map'),
+  dependency('libxxhash'),
+  dependency('libzstd'),
+  dependency('protobuf-lite'),
+]
+
+store_dep = declare_dependency(
+  dependencies: [model_dep, store_libraries],
+  link_with: static_library(
+    'store',
+    profile_proto,
+    files(
+      'chunk.cc',
+      'columns.cc',
+      'data_folder.cc',
+      'folder_sink.cc',
+      'profile_encoder.cc',
+      'profile_reader.cc',
+      'recording.cc',
+      'store_writer.cc',
+      'table_decoder.cc',
+      'table_encoder.cc',
+    ),
+    dependencies: [model_dep, store_libraries, dependency('nlohmann_json')],
+  ),
+)
