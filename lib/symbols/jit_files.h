@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "lib/base/fd.h"
+#include "lib/symbols/module_source.h"
 
 namespace hotline {
 
@@ -13,6 +14,12 @@ enum class JitFormat : uint8_t {
   kPerfMap,  // Lines of "START SIZE NAME" in /tmp/perf-PID.map.
   kJitDump,  // Timed records in a jit-PID.dump, which the process maps to announce it.
 };
+
+inline constexpr uint64_t kMaxJitFunctionBytes = uint64_t{1} << 30;
+inline constexpr size_t kMaxJitNameBytes = 1024;  // Longer names are cut.
+
+// Whether the symbol is within these limits, and covers at least one address.
+bool IsPlausible(const JitSymbol& symbol);
 
 struct JitProcess {
   pid_t namespace_pid = 0;  // The PID as the process itself sees it.

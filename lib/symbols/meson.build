@@ -1,11 +1,16 @@
 # What asks the workers for names. It parses no module, so the daemon links only this.
-symbol_client_deps = [model_dep]
+symbol_client_deps = [model_dep, unwind_dep]
 symbol_client_dep = declare_dependency(
   dependencies: symbol_client_deps,
   link_with: static_library(
     'symbol_client',
     files(
       'cache_file.cc',
+      'jit_files.cc',
+      'worker_client.cc',
+      'worker_files.cc',
+      'worker_process.cc',
+      'worker_protocol.cc',
     ),
     dependencies: symbol_client_deps,
   ),
@@ -25,6 +30,10 @@ symbols_dep = declare_dependency(
     'symbols',
     files(
       'elf_image.cc',
+      'elf_program.cc',
+      'go_table.cc',
+      'jit_parser.cc',
+      'module_layout.cc',
     ),
     dependencies: symbols_deps,
   ),

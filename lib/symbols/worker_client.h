@@ -6,9 +6,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/types/span.h"
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/symbols/jit_files.h"
 #include "lib/symbols/module_source.h"
@@ -16,12 +18,19 @@
 
 namespace hotline {
 
+struct WorkerSettings {
+  std::string executable;  // Empty for the one that belongs to this program.
+  // How long a call may take before its worker counts as hung.
+  int64_t table_limit_ns = 20 * kSecond;
+  int64_t names_limit_ns = 2 * kMinute;
+};
+
 // Calls block, and belong to one thread unless they say otherwise. That thread must outlive its
 // use of the object, because workers die with the thread that started them. A worker that dies or
-// hangs fails one call; the next call gets a new worker.
+// hangs fails one call at most; the next call gets a new worker.
 class WorkerClient {
  public:
-  explicit WorkerClient(SymbolOptions options);
+  explicit WorkerClient(SymbolOptions options, WorkerSettings settings = {});
   ~WorkerClient();
 
   absl::StatusOr<ModuleLayout> Describe(const ModuleSource& source);
@@ -31,7 +40,8 @@ class WorkerClient {
   absl::StatusOr<Names> Symbolize(uint64_t module_key, const ModuleSource& source,
                                   absl::Span<const LinkAddress> sorted);
 
-  // Reads a bounded part of the file. Call again from `next_offset` until that stops advancing.
+  // Reads a bounded part of the file. Call again from `next_offset` until that stops changing.
+  // A perf map that was rewritten since `offset` was reached is read from its start again.
   absl::StatusOr<JitBatch> ReadJit(const Fd& file, JitFormat format, uint64_t offset);
 
   // The module will not be asked about again.

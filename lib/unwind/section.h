@@ -1,6 +1,7 @@
 // Parts of a module, at their link-time addresses.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -34,5 +35,11 @@ struct AddressRange {
   bool Contains(uint64_t address) const { return start <= address && address < end; }
   friend bool operator==(AddressRange, AddressRange) = default;
 };
+
+// Null if none holds the address. The ranges rise, and do not overlap.
+inline const AddressRange* FindRange(std::span<const AddressRange> ranges, uint64_t address) {
+  const auto found = std::ranges::upper_bound(ranges, address, {}, &AddressRange::end);
+  return found != ranges.end() && found->Contains(address) ? &*found : nullptr;
+}
 
 }  // namespace hotline

@@ -35,6 +35,16 @@ class RowCursor {
   uint32_t rule_ = kUnknownIndex;
 };
 
+bool IsWellFormed(const hl_location& location) {
+  return location.how <= HL_LOST && (location.base < HL_REG_COUNT || location.base == HL_REG_CFA);
+}
+
+bool IsWellFormed(const hl_rule& rule) {
+  return rule.kind <= HL_RULE_CLONE && rule.cfa_index < HL_REG_COUNT &&
+         rule.cfa.base != HL_REG_CFA && IsWellFormed(rule.cfa) &&
+         IsWellFormed(rule.return_address) && IsWellFormed(rule.fp) && IsWellFormed(rule.bx);
+}
+
 }  // namespace
 
 size_t TableBuilder::RuleHash::operator()(const hl_rule& rule) const {
@@ -94,6 +104,20 @@ UnwindTable Overlay(const UnwindTable& top, const UnwindTable& bottom) {
     start = end;
   }
   return std::move(builder).Finish();
+}
+
+bool IsWellFormed(const UnwindTable& table) {
+  if (table.rows.empty()) return table.rules.empty();
+  const auto has_rule = [&](const hl_row& row) { return row.rule < table.rules.size(); };
+  const auto out_of_order = [](const hl_row& a, const hl_row& b) {
+    return a.address >= b.address || a.rule == b.rule;
+  };
+  return table.rows.size() <= kMaxTableRows && table.rules.size() <= kMaxTableRules &&
+         table.base <= kNoAddress - table.rows.back().address &&
+         std::ranges::all_of(table.rules, [](const hl_rule& rule) { return IsWellFormed(rule); }) &&
+         std::ranges::all_of(table.rows, has_rule) &&
+         std::ranges::adjacent_find(table.rows, out_of_order) == table.rows.end() &&
+         table.rules[table.rows.back().rule].kind == HL_RULE_UNKNOWN;
 }
 
 const hl_rule& RuleAt(const UnwindTable& table, uint64_t address) {

@@ -43,6 +43,9 @@ class TableBuilder {
 // The rules of `top`, and those of `bottom` wherever `top` knows none.
 UnwindTable Overlay(const UnwindTable& top, const UnwindTable& bottom);
 
+// Whether it keeps the promises of UnwindTable, the limits above, and the ranges of bpf/rule.h.
+bool IsWellFormed(const UnwindTable& table);
+
 const hl_rule& RuleAt(const UnwindTable& table, uint64_t address);
 
 }  // namespace hotline

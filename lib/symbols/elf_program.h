@@ -1,0 +1,32 @@
+// A 64-bit ELF file as the loader would lay it out, in the plain terms that table builders take.
+// The views last as long as the image.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lib/symbols/elf_image.h"
+#include "lib/unwind/eh_frame.h"
+#include "lib/unwind/section.h"
+
+namespace hotline {
+
+struct ElfProgram {
+  std::vector<Section> loaded;    // Every segment, as far as the file holds it.
+  std::vector<Section> writable;  // Some of those.
+  std::vector<Section> code;      // The executable sections, or else segments. They rise.
+  Section relocations;            // The Elf64_Rela that the dynamic loader applies at the start.
+  bool is_executable = false;     // As opposed to a library, whose entry address means nothing.
+  bool needs_libraries = false;
+};
+
+ElfProgram ReadElfProgram(const ElfImage& image);
+
+// Works without section headers too.
+FrameSections FindFrameSections(ElfImage& image);
+
+// Where the symbol tables say that functions start, in rising order. Parts that were split off a
+// function are left out: nothing calls them.
+std::vector<uint64_t> FunctionEntries(const ElfImage& image, std::span<const AddressRange> within);
+
+}  // namespace hotline

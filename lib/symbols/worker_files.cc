@@ -1,0 +1,90 @@
+#include "lib/symbols/worker_files.h"
+
+#include <elf.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <system_error>
+#include <thread>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "lib/symbols/capabilities.h"
+
+namespace hotline {
+namespace {
+
+bool IsInside(absl::string_view path, absl::string_view folder) {
+  return absl::ConsumePrefix(&path, absl::StripSuffix(folder, "/")) &&
+         absl::StartsWith(path, "/") && !absl::StrContains(path, "/../");
+}
+
+// The size comes first, because reading the empty-looking files of procfs can have effects.
+bool IsElfFile(const Fd& file) {
+  struct stat info{};
+  std::array<char, SELFMAG> magic{};
+  return fstat(file.get(), &info) == 0 && info.st_size > 0 &&
+         pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
+         absl::string_view(magic.data(), magic.size()) == ELFMAG;
+}
+
+// For the calling thread alone, and for good.
+bool TakeFileRightsOf(uid_t uid, gid_t gid) {
+  if (uid != geteuid()) {
+    // Not setgroups(), which glibc applies to every thread.
+    if (syscall(SYS_setgroups, 0, nullptr) != 0) return false;
+    setfsgid(gid);
+    setfsuid(uid);
+    // They report no failure, but a second call tells what the first has left.
+    if (static_cast<gid_t>(setfsgid(gid)) != gid || static_cast<uid_t>(setfsuid(uid)) != uid) {
+      return false;
+    }
+  }
+  return DropThreadCapabilities();
+}
+
+Fd OpenInProcessRoot(const std::string& path, const ModuleSource& source) {
+  const Fd root = source.root.valid() ? source.root.Duplicate() : Open("/", O_PATH).value_or(Fd());
+  if (!root.valid()) return {};
+  Fd file;
+  const auto open = [&] { file = OpenRegularFile(path, root.get()).value_or(Fd()); };
+  if (source.uid == 0 && geteuid() == 0) {
+    open();
+    return file;
+  }
+  // The kernel clears this for the whole process when one thread changes its identity.
+  const int dumpable = prctl(PR_GET_DUMPABLE);
+  try {
+    std::thread([&] {
+      if (TakeFileRightsOf(source.uid, source.gid)) open();
+    }).join();
+  } catch (const std::system_error&) {
+    return {};
+  }
+  prctl(PR_SET_DUMPABLE, dumpable);
+  return file;
+}
+
+Fd OpenOnHost(const std::string& path, absl::Span<const std::string> debug_dirs) {
+  const auto holds_path = [&](absl::string_view folder) { return IsInside(path, folder); };
+  if (!holds_path("/usr/lib/debug") && !std::ranges::any_of(debug_dirs, holds_path)) return {};
+  return OpenRegularFile(path).value_or(Fd());
+}
+
+}  // namespace
+
+Fd OpenForWorker(const FileRequest& request, const ModuleSource& source,
+                 absl::Span<const std::string> debug_dirs) {
+  // A zero would end the path for the kernel sooner than for the checks.
+  if (absl::StrContains(request.path, '\0')) return {};
+  Fd file = request.root == PathRoot::kHost ? OpenOnHost(request.path, debug_dirs)
+                                            : OpenInProcessRoot(request.path, source);
+  return IsElfFile(file) ? std::move(file) : Fd();
+}
+
+}  // namespace hotline
