@@ -28,8 +28,9 @@ class KernelSymbols {
   ~KernelSymbols();
 
   // One name for each address, in the same order, as the kernel is now: modules and BPF programs
-  // come and go, so remember only answers for which IsPermanent holds. An address outside the
-  // kernel's own text may cost a reading of kallsyms, some 50 ms, so ask in batches.
+  // come and go, so remember only answers for which IsPermanent holds. The first address outside
+  // the kernel's own text costs a reading of kallsyms, some 50 ms, and so does one after such a
+  // change.
   std::vector<KernelName> Resolve(absl::Span<const RuntimeAddress> addresses);
 
   // Whether the address is in the kernel's own text. Meaningful after a Resolve.

@@ -5,8 +5,12 @@ symbol_client_dep = declare_dependency(
   link_with: static_library(
     'symbol_client',
     files(
+      'bpf_code.cc',
       'cache_file.cc',
       'jit_files.cc',
+      'kallsyms.cc',
+      'kernel_cache.cc',
+      'kernel_symbols.cc',
       'worker_client.cc',
       'worker_files.cc',
       'worker_process.cc',
