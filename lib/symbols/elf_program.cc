@@ -70,10 +70,12 @@ ElfProgram ReadElfProgram(const ElfImage& image) {
   return program;
 }
 
-FrameSections FindFrameSections(ElfImage& image) {
+FrameSections FindFrameSections(ElfImage& image, bool with_debug_frame) {
   if (!image.is_64_bit()) return {};
-  FrameSections sections{Placed(image.ReadSection(".eh_frame").value_or(PlacedBytes{})),
-                         Placed(image.ReadSection(".debug_frame").value_or(PlacedBytes{}))};
+  const auto read = [&](absl::string_view name) {
+    return Placed(image.ReadSection(name).value_or(PlacedBytes{}));
+  };
+  FrameSections sections{read(".eh_frame"), with_debug_frame ? read(".debug_frame") : Section{}};
   if (sections.eh_frame.bytes.empty() && image.eh_frame_header()) {
     if (const auto address = EhFrameAddress(Placed(*image.eh_frame_header()))) {
       sections.eh_frame = Placed({{*address}, image.BytesFrom({*address})});

@@ -23,7 +23,7 @@ struct ElfProgram {
 ElfProgram ReadElfProgram(const ElfImage& image);
 
 // Works without section headers too.
-FrameSections FindFrameSections(ElfImage& image);
+FrameSections FindFrameSections(ElfImage& image, bool with_debug_frame = true);
 
 // Where the symbol tables say that functions start, in rising order. Parts that were split off a
 // function are left out: nothing calls them.

@@ -23,6 +23,7 @@ symbol_client_dep = declare_dependency(
 # What parses modules.
 symbols_deps = [
   symbol_client_dep,
+  cpp.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
   dependency('libdeflate'),
   dependency('libdw'),
   dependency('libelf'),
@@ -35,9 +36,13 @@ symbols_dep = declare_dependency(
     files(
       'elf_image.cc',
       'elf_program.cc',
+      'frame_inference.cc',
       'go_table.cc',
+      'go_unwind.cc',
       'jit_parser.cc',
+      'known_code.cc',
       'module_layout.cc',
+      'stack_effect.cc',
     ),
     dependencies: symbols_deps,
   ),

@@ -51,6 +51,9 @@ constexpr hl_rule CallRule(hl_location cfa, hl_location fp = kSame, hl_location 
           .kind = HL_RULE_CALL};
 }
 
+// At the first instruction of a function.
+inline constexpr hl_rule kEntryRule = CallRule(ValueOf(HL_REG_SP, kWordSize));
+
 // After "push rbp; mov rbp, rsp".
 inline constexpr hl_location kFramedCfa = ValueOf(HL_REG_FP, int64_t{2} * kWordSize);
 inline constexpr hl_location kFramedFp = SavedAt(HL_REG_CFA, int64_t{-2} * kWordSize);
