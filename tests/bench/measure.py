@@ -39,6 +39,10 @@ class Figure:
     def of(values: Sequence[float]) -> "Figure":
         return Figure(statistics.median(values), min(values), max(values))
 
+    def as_percent_more(self) -> "Figure":
+        """Of a ratio: 1.05 becomes 5."""
+        return Figure(*(100 * (value - 1) for value in (self.median, self.low, self.high)))
+
     def format(self, spec: str = ".3g", unit: str = "") -> str:
         return f"{self.median:{spec}}{unit} ({self.low:{spec}} to {self.high:{spec}})"
 
@@ -68,17 +72,20 @@ def resident_bytes(group: Cgroup) -> int:
     return pages * os.sysconf("SC_PAGE_SIZE")
 
 
-def measure(*command: Argument, memory: bool = False, **options: Any) -> Usage:
+def measure(
+    *command: Argument, group: Cgroup | None = None, memory: bool = False, **options: Any
+) -> Usage:
     """Runs a command, which must succeed. `options` are those of subprocess.Popen.
 
-    A cgroup does the counting, so workers count too. Memory is polled, which takes a little CPU
-    outside the group.
+    A cgroup does the counting, so workers count too, and so does a daemon that is in `group`
+    already. Memory is polled, which takes a little CPU outside the group.
     """
-    with own_cgroup() as group, tempfile.TemporaryFile("w+") as output, \
-            tempfile.TemporaryFile("w+") as errors:
+    with contextlib.ExitStack() as cleanup:
+        group = group or cleanup.enter_context(own_cgroup())
+        output, errors = (cleanup.enter_context(tempfile.TemporaryFile("w+")) for _ in range(2))
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors}
         peak_bytes = 0
-        start = time.monotonic()
+        cpu_before, start = group.cpu_seconds(), time.monotonic()
         with running(*group.command(*command), **streams | options) as process:
             while memory and process.poll() is None:
                 peak_bytes = max(peak_bytes, resident_bytes(group))
@@ -89,4 +96,5 @@ def measure(*command: Argument, memory: bool = False, **options: Any) -> Usage:
         errors.seek(0)
         if status != 0:
             raise RuntimeError(f"{command} ended with {status}:\n{errors.read()}")
-        return Usage(wall_seconds, group.cpu_seconds(), peak_bytes, output.read())
+        usage = Usage(wall_seconds, group.cpu_seconds() - cpu_before, peak_bytes, output.read())
+    return usage

@@ -1,9 +1,10 @@
 """The table that a benchmark prints: each figure beside the peer's, its target and a verdict."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from tests.bench.measure import Figure, ratio
 from tests.support.processes import require_own_pid_namespace
 
 
@@ -12,9 +13,20 @@ class Verdict:
     what: str
     hotline: str
     peer: str
-    result: str  # The figure that the target is about, where that is not Hotline's own.
-    target: str
-    met: bool | None  # None for a figure that is given for information.
+    result: str = ""  # The figure that the target is about, where that is not Hotline's own.
+    target: str = ""
+    met: bool | None = None  # None for a figure that is given for information.
+
+
+def at_most(
+    divisor: int, what: str, ours: Sequence[float], peers: Sequence[float], unit: str
+) -> Verdict:
+    """For a target of the form "at most 1/divisor of the peer's", from each round's figures."""
+    result = ratio(ours, peers)
+    return Verdict(
+        what, Figure.of(ours).format(unit=unit), Figure.of(peers).format(unit=unit),
+        result.format(), f"at most 1/{divisor}", result.median <= 1 / divisor,
+    )
 
 
 def print_table(verdicts: Iterable[Verdict]) -> None:

@@ -1,6 +1,7 @@
 """The hotline command, with its output parsed."""
 
 import json
+import re
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
@@ -56,6 +57,12 @@ def report(*arguments: Argument, **options: Any) -> Report:
     return view("report", *arguments, **options)
 
 
+def report_if_any(*arguments: Argument) -> Report | None:
+    """For polling a source that may have nothing to report yet."""
+    result = hotline("report", *arguments, "--format", "json", check=False)
+    return parse_report(result.stdout) if result.returncode == 0 else None
+
+
 def parse_folded(text: str) -> Counter[Stack]:
     stacks: Counter[Stack] = Counter()
     for line in text.splitlines():
@@ -67,3 +74,12 @@ def parse_folded(text: str) -> Counter[Stack]:
 def folded(*arguments: Argument, **options: Any) -> Counter[Stack]:
     """The number of samples of each stack."""
     return parse_folded(hotline("export", *arguments, "--format", "folded", **options).stdout)
+
+
+def assert_clear_error(result: subprocess.CompletedProcess[str], *patterns: str) -> None:
+    """It failed without crashing, and its last line has all the patterns, in any case."""
+    assert 0 < result.returncode < 128, f"status {result.returncode}: {result.stderr}"
+    assert result.stdout == "", result.stdout
+    line = result.stderr.strip().rpartition("\n")[2]
+    for pattern in patterns:
+        assert re.search(pattern, line, re.IGNORECASE), f"no {pattern} in: {result.stderr}"

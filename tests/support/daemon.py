@@ -8,11 +8,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.cli import Row, view
+from tests.support.cli import Report, Row, report_if_any, view
 from tests.support.paths import HOTLINED
-from tests.support.processes import DEADLINE_SECONDS, Argument, running, wait_until
+from tests.support.processes import DEADLINE_SECONDS, Argument, Command, running, wait_until
 
 Section = Mapping[str, object]
+
+# For private_daemon: a history that shows what happened a moment ago.
+ALWAYS_ON = {"sampling": {"always_on": True}, "daemon": {"flush_interval": "100ms"}}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Daemon:
     def status(self) -> Row:
         (row,) = view("status", *self.flags).rows
         return row
+
+    def wait_for_history(self, samples: int, *filters: Argument) -> Report:
+        """The history's report, once that many samples pass the filters."""
+
+        def enough() -> Report | None:
+            result = report_if_any(*self.flags, *filters)
+            return result if result and result.meta["samples"] >= samples else None
+
+        return wait_until(enough, f"the history has {samples} samples for {filters}")
 
     def answers(self) -> bool:
         assert self.process.poll() is None, f"hotlined ended:\n{self.log.read_text()}"
@@ -54,18 +66,16 @@ def write_config(path: Path, sections: Mapping[str, Section]) -> Path:
 
 
 @contextlib.contextmanager
-def private_daemon(folder: Path, **sections: Section) -> Iterator[Daemon]:
-    """Runs a daemon in `folder`. Always-on sampling is off unless the sections turn it on:
-
-    private_daemon(folder, sampling={"always_on": True}, daemon={"flush_interval": "100ms"})
-    """
+def private_daemon(folder: Path, launcher: Command = (), **sections: Section) -> Iterator[Daemon]:
+    """Runs a daemon in `folder`. Always-on sampling is off unless the config's sections say so."""
     folder.mkdir(exist_ok=True)
     paths = {key: folder / key for key in ("socket", "data_dir", "cache_dir")}
     sections["daemon"] = {**paths, **sections.get("daemon", {})}
     sections["sampling"] = {"always_on": False, **sections.get("sampling", {})}
     config = write_config(folder / "hotline.toml", sections)
     log = folder / "log"
-    with log.open("w") as stream, running(HOTLINED, "--config", config, stderr=stream) as process:
+    command = [*launcher, HOTLINED, "--config", config]
+    with log.open("w") as stream, running(*command, stderr=stream) as process:
         daemon = Daemon(process, log=log, **paths)
         wait_until(daemon.answers, "hotlined listens")
         yield daemon

@@ -53,12 +53,6 @@ def wait_until(condition: Callable[[], T | None], what: str, seconds: float = 60
     return result
 
 
-def cpu_seconds(pid: int) -> float:
-    """The CPU time so far of all threads of a live process."""
-    # The number that clock_getcpuclockid gives, which Python does not wrap.
-    return time.clock_gettime(~pid << 3 | 2)
-
-
 def require_own_pid_namespace() -> None:
     """Whole-system recordings must see only the processes that were started for them."""
     if "HOTLINE_DEV_SCRATCH" not in os.environ:

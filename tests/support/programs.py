@@ -5,21 +5,32 @@ from pathlib import Path
 from tests.support.paths import PROGRAMS, ROOT
 from tests.support.processes import Argument, run
 
+# Flags for two builds of named.c, each of which is easy to mistake for the other.
+FIRST = ("-no-pie", "-DNAME=first_work", "-DFRAME_BYTES=256")
+SECOND = ("-no-pie", "-DNAME=second_work", "-DFRAME_BYTES=1024")
+LIBRARY = ("-shared", "-fPIC")
+
 
 def compile_program(source: str | Path, output: Path, *flags: Argument, compiler: str = "") -> Path:
-    """Builds a file of tests/programs, or one at an absolute path, as Debian would.
+    """Builds a file of tests/programs, or one at an absolute path, much as Debian would.
 
-    That is, optimised and without frame pointers, but with debug information. Later flags win.
+    That is, optimised and without frame pointers; but with debug information, and without tail
+    calls, so that the source shows the stacks. Later flags win.
     """
     path = PROGRAMS / source
-    language = ["-std=c++20"] if path.suffix == ".cc" else ["-D_GNU_SOURCE"]
+    language = "-std=c++20" if path.suffix == ".cc" else "-D_GNU_SOURCE"
     compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
-    run(compiler, *language, "-O2", "-g", "-pthread", f"-I{ROOT}", path, "-o", output, *flags)
+    defaults = [language, "-O2", "-g", "-fno-optimize-sibling-calls", "-pthread", f"-I{ROOT}"]
+    run(compiler, *defaults, path, "-o", output, *flags)
     return output
 
 
-def line_of(source: str | Path, marker: str) -> int:
-    """The number of the one line of a program that holds `marker`."""
+def lines_of(source: str | Path, marker: str) -> list[int]:
+    """The numbers of the lines of a program that hold `marker`."""
     lines = (PROGRAMS / source).read_text().splitlines()
-    (number,) = (number for number, line in enumerate(lines, 1) if marker in line)
+    return [number for number, line in enumerate(lines, 1) if marker in line]
+
+
+def line_of(source: str | Path, marker: str) -> int:
+    (number,) = lines_of(source, marker)
     return number

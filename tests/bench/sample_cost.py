@@ -1,0 +1,85 @@
+"""What sampling takes from the machine: for each sample, and as a slowdown.
+
+The targets read the clock in a loop, and so see each interrupt as a gap. Every figure is the
+difference between a long run and a short one, which leaves out the start-up.
+"""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tests.bench.measure import Figure, in_turn, measure, ratio, scratch_folder
+from tests.bench.profilers import MILLISECOND, Profiler, hotline, perf
+from tests.bench.verdicts import Verdict, at_most
+from tests.support.paths import PROGRAMS
+from tests.support.processes import Command
+from tests.support.programs import compile_program
+
+SHORT, LONG = 300, 2300  # About that many milliseconds of work.
+INTERPRETER: Command = ["/usr/bin/python3", PROGRAMS / "interpreter_gaps.py"]
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Nanoseconds of CPU time."""
+
+    gaps: float  # A part of the target's.
+    target: float
+    profiler: float
+
+    @property
+    def microseconds_a_sample(self) -> float:
+        return (self.gaps + self.profiler) / (self.target / MILLISECOND) / 1000
+
+    @property
+    def total(self) -> float:
+        return self.target + self.profiler
+
+    @property
+    def total_for_useful(self) -> float:
+        """Unlike `total`, it does not change with the speed that the machine has at the moment."""
+        return self.total / (self.target - self.gaps)
+
+
+def spend(profiler: Profiler | None, target: Command) -> Spent:
+    def once(length: int) -> list[float]:
+        command = [*target, length]
+        usage = profiler.record(command).own if profiler else measure(*command)
+        return [*map(float, usage.output.split()), usage.cpu_seconds * 1e9 if profiler else 0]
+
+    return Spent(*(long - short for short, long in zip(once(SHORT), once(LONG))))
+
+
+def rounds_of(rounds: int, target: Command, *profilers: Profiler | None) -> list[list[Spent]]:
+    for profiler in filter(None, profilers):
+        profiler.record([*target, SHORT])  # Caches fill here, and not in the first short run.
+    return in_turn(rounds, *(functools.partial(spend, profiler, target) for profiler in profilers))
+
+
+def cost_of_a_sample() -> Iterator[Verdict]:
+    with scratch_folder() as folder, perf(0) as bare, hotline() as ours, perf() as peer:
+        loop = compile_program("clock_gaps.c", folder / "clock_gaps")
+        for name, target in (("a loop 30 frames deep", [loop]), ("python3", INTERPRETER)):
+            floor, *costs = (
+                [spent.microseconds_a_sample for spent in column]
+                for column in rounds_of(5, target, bare, ours, peer)
+            )
+            our_cost, peer_cost = ([a - b for a, b in zip(column, floor)] for column in costs)
+            yield Verdict(f"Bare interrupt, {name}", "", Figure.of(floor).format(unit=" µs"))
+            yield at_most(3, f"Cost of a sample above it, {name}", our_cost, peer_cost, " µs")
+
+
+def slowdown() -> Iterator[Verdict]:
+    with hotline() as ours, perf(0) as bare:
+        columns = rounds_of(11, INTERPRETER, None, ours, bare)
+    for name, key in (("CPU time", "total"), ("gaps", "total_for_useful")):
+        alone, *profiled = ([getattr(spent, key) for spent in column] for column in columns)
+        our_percent, bare_percent = (ratio(column, alone).as_percent_more() for column in profiled)
+        above = our_percent.median - bare_percent.median
+        # Five per cent is within reach only where the bare interrupt leaves the one point.
+        is_low = our_percent.median < 5 or bare_percent.median >= 4
+        yield Verdict(
+            f"Slowdown of python3 at 1 ms, by {name}",
+            our_percent.format(".1f", " %"), f"no stacks: {bare_percent.format('.1f', ' %')}",
+            f"{above:+.1f} points", "at most +1, and under 5 %", above <= 1 and is_low,
+        )
