@@ -1,18 +1,23 @@
 """Fixtures of the end-to-end tests."""
 
 import functools
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
 
+from tests.support.attach import ENDLESS, record_work, started
+from tests.support.cli import record
 from tests.support.daemon import Daemon, private_daemon
-from tests.support.processes import Argument
-from tests.support.programs import compile_program
+from tests.support.processes import Argument, run
+from tests.support.programs import FIRST, SECOND, compile_program
+
+MakesFile = Callable[..., Path]
 
 
 @pytest.fixture(scope="session")
-def build(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
+def build(tmp_path_factory: pytest.TempPathFactory) -> MakesFile:
     """build("split.c", *flags, compiler=...) compiles once for all tests: leave its file alone."""
 
     @functools.cache
@@ -24,13 +29,66 @@ def build(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
 
 
 @pytest.fixture
+def first(build: MakesFile, tmp_path: Path) -> Path:
+    """The test's own copy of named.c, which works in first_work."""
+    return Path(shutil.copy(build("named.c", *FIRST), tmp_path / "first"))
+
+
+@pytest.fixture
+def second(build: MakesFile, tmp_path: Path) -> Path:
+    """The same with second_work, at the same address."""
+    return Path(shutil.copy(build("named.c", *SECOND), tmp_path / "second"))
+
+
+@pytest.fixture
 def daemon(tmp_path: Path) -> Iterator[Daemon]:
     """A private daemon that samples only when asked. Commands reach it with *daemon.flags."""
-    with private_daemon(tmp_path / "daemon") as started:
-        yield started
+    with private_daemon(tmp_path / "daemon") as started_daemon:
+        yield started_daemon
+
+
+@pytest.fixture(params=["alone", "daemon"])
+def route(request: pytest.FixtureRequest) -> list[Argument]:
+    """Runs a test without a daemon and through one: the flags for `hotline record`."""
+    if request.param == "alone":
+        return ["--no-daemon"]
+    return list(request.getfixturevalue("daemon").flags)
 
 
 @pytest.fixture(params=["kernel", "snapshot"])
 def unwind(request: pytest.FixtureRequest) -> str:
     """Runs a test once for each unwinder."""
     return str(request.param)
+
+
+@pytest.fixture
+def profile(tmp_path: Path, unwind: str) -> MakesFile:
+    """profile(*command) records the command, with each unwinder."""
+    output = tmp_path / "recording"
+    return lambda *command: record(output, "--unwind", unwind, command=command, cwd=tmp_path)
+
+
+@pytest.fixture(params=["launched", "attached"])
+def profile_either_way(
+    request: pytest.FixtureRequest, tmp_path: Path, unwind: str, profile: MakesFile
+) -> MakesFile:
+    """Records 100 ms of a command's work: from its start, and by attaching once it is ready.
+
+    The command is given the milliseconds to work for as one more argument.
+    """
+
+    def attach(*command: Argument) -> Path:
+        with started(*command, ENDLESS, cwd=tmp_path) as target:
+            return record_work(tmp_path / "recording", target, 100, "--unwind", unwind)
+
+    return attach if request.param == "attached" else lambda *command: profile(*command, 100)
+
+
+@pytest.fixture
+def small_disk(tmp_path: Path) -> Iterator[Path]:
+    """A file system of 4 MiB, which only the tests' mount namespace sees."""
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder)
+    yield folder
+    run("umount", "--lazy", folder)

@@ -1,0 +1,123 @@
+"""What depends on the kernel's version, or needs a whole machine to itself.
+
+Emulation is slow, so these sample every 4 ms, and judge stacks and names but no shares.
+"""
+
+import re
+from collections import Counter
+
+import pytest
+
+from tests.support.cli import assert_clear_error, parse_folded, parse_report
+from tests.support.programs import line_of
+from tests.support.stacks import (
+    ANY_CALLEES, BURN, FRAME, MAIN, READ_CLOCK, assert_stacks, count_matching, describe,
+    user_stacks,
+)
+
+RECORD = "rm -rf /tmp/recording; hotline record -o /tmp/recording --interval 4ms"
+
+
+def stacks_of(guest, source="/tmp/recording"):
+    return parse_folded(guest.run(f"hotline export {source} --format folded").stdout)
+
+
+def report_of(guest, keys):
+    result = guest.run(f"hotline report /tmp/recording --by {keys} --format json")
+    return parse_report(result.stdout)
+
+
+@pytest.mark.parametrize("command, callers", [
+    ("chain", "outer;inlined;inner"),
+    ("deep 1000 300", "descend(;descend){999}"),
+    ("dynamic_frames", "over_aligned_with_alloca;over_aligned;with_alloca"),
+    ("signal_handler 200", f"raises(;{FRAME})+;on_user_signal;traps_at_entry;{FRAME};on_trap"),
+], ids=["chain", "deep", "dynamic_frames", "signal_handler"])
+def test_the_kernel_unwinder(guest, command, callers):
+    guest.run(f"{RECORD} --unwind kernel -- {command}")
+    assert_stacks(stacks_of(guest), "burn", f"{MAIN};{callers};{BURN}", at_least=10)
+    line = line_of("work.h", "BURN(milliseconds);")
+    assert report_of(guest, "function,line").sum("samples", function="burn", line=line) >= 10
+
+
+def test_stacks_beyond_any_copy_are_walked_in_the_kernel(guest):
+    guest.run(f"{RECORD} --unwind kernel -- large_frames 3000")
+    stacks = user_stacks(stacks_of(guest))
+    whole = f"{MAIN};large_outer;large_inner;small;{BURN}"
+    assert count_matching(stacks, whole) >= 100, describe(stacks)
+
+
+def test_another_library_at_the_same_address(guest):
+    guest.run(f"{RECORD} --unwind kernel -- plugins ./first.so ./second.so 10 40")
+    stacks = stacks_of(guest)
+    for name in ("first", "second"):
+        expected = f"{MAIN};use_{name};use_library;enter;{name}_work{READ_CLOCK}"
+        assert_stacks(stacks, f"{name}_work", expected, at_least=40)
+
+
+def test_the_daemon_samples_the_whole_system(guest):
+    guest.run("""
+        hotlined 2>/tmp/log &
+        echo $! >/tmp/daemon.pid
+        until hotline status 2>/dev/null; do kill -0 $! || { cat /tmp/log >&2; exit 1; }; done
+    """)
+    try:
+        guest.run("su guest -c 'first 1000'; unshare -pf deep 10 1000")
+        guest.run("""
+            for attempt in $(seq 100); do
+              hotline report --comm deep | grep -q descend && exit
+              sleep 0.3
+            done
+            exit 1
+        """)
+        expected = f"{MAIN};enter;first_work{READ_CLOCK}"
+        assert_stacks(stacks_of(guest, ""), "first_work", expected, at_least=40)
+    finally:
+        guest.run("read pid </tmp/daemon.pid; kill $pid; while kill -0 $pid; do sleep 0.1; done")
+    history = stacks_of(guest, "/var/lib/hotline")
+    assert_stacks(history, "burn", f"{MAIN}(;descend){{10}};{BURN}", at_least=40)
+
+
+def test_a_kernel_module_is_named(guest):
+    guest.run("""
+        insmod overlay.ko*
+        mkdir -p /tmp/overlay/lower /tmp/overlay/upper /tmp/overlay/work /tmp/overlay/merged
+        cd /tmp/overlay
+        touch $(seq 1000 | sed s,^,lower/,)
+        mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged
+    """)
+    guest.run(f"{RECORD} -- sh -c 'for turn in $(seq 300); do : /tmp/overlay/merged/*; done'")
+    functions = report_of(guest, "module,function")
+    in_module = [row for row in functions.rows if "overlay" in row["module"]]
+    assert sum(row["samples"] for row in in_module) > 0
+    symbols = re.findall(r"(\w+)\S*\t\[overlay\]", guest.run("grep overlay /proc/kallsyms").stdout)
+    assert {row["function"] for row in in_module} <= set(symbols)
+    assert any(row["function"].startswith("ovl_iterate") for row in in_module)
+
+
+def test_a_bpf_program_is_named(guest):
+    guest.run(f"{RECORD} -- hot_filter")
+    stacks = stacks_of(guest)
+    named = {stack: n for stack, n in stacks.items() if re.search(r"hot_filter_\[k\]", stack[-1])}
+    assert sum(named.values()) >= 20, stacks.most_common(5)
+    assert_stacks(Counter(named), "run_filter", f"{MAIN};run_filter{ANY_CALLEES}", at_least=20)
+
+
+def record_as_a_user(guest, paranoid, flags=""):
+    guest.run(f"rm -rf /tmp/recording; sysctl -w kernel.perf_event_paranoid={paranoid}")
+    return guest.run(f"su guest -c 'export HOME=/tmp; {RECORD} {flags} -- chain'", check=False)
+
+
+def test_a_user_is_refused_where_perf_events_are_for_root(guest):
+    assert_clear_error(record_as_a_user(guest, 3), "perf_event_paranoid")
+
+
+@pytest.mark.parametrize("flags", ["", "--unwind snapshot"], ids=["auto", "snapshot"])
+def test_a_user_records_without_bpf(guest, flags):
+    result = record_as_a_user(guest, 2, flags)
+    assert result.returncode == 0, result.stderr
+    assert_stacks(stacks_of(guest), "burn", f"{MAIN};outer;inlined;inner;{BURN}", at_least=10)
+
+
+def test_a_user_is_refused_the_kernel_unwinder(guest):
+    assert_clear_error(record_as_a_user(guest, 2, "--unwind kernel"), "BPF", "snapshot|root")

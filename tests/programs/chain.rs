@@ -1,0 +1,32 @@
+// Ordinary calls in Rust, one of them inlined. The empty assembly keeps them from being jumps.
+use std::arch::asm;
+
+extern "C" {
+    fn clock() -> i64;
+}
+
+#[inline(never)]
+fn burn() {
+    unsafe {
+        let end = clock() + 150_000;
+        while clock() < end {
+            asm!("2: dec {0}", "jnz 2b", inout(reg) 200_000u64 => _); // sampled
+        }
+    }
+}
+
+#[inline(always)]
+fn inlined() {
+    burn(); // sampled
+}
+
+#[inline(never)]
+fn outer() {
+    inlined(); // sampled
+    unsafe { asm!("") }
+}
+
+fn main() {
+    outer(); // sampled
+    unsafe { asm!("") }
+}
