@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <libdeflate.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -43,6 +44,14 @@ void StripGnuCompressionHeader(ElfSection& section) {
   section.stored.remove_prefix(sizeof size);
   section.size = be64toh(size);
   section.compression = Compression::kZlib;
+}
+
+bool InflateZlib(absl::string_view in, const MappedMemory& out) {
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  return inflater != nullptr &&
+         libdeflate_zlib_decompress(inflater.get(), in.data(), in.size(), out.data(), out.size(),
+                                    nullptr) == LIBDEFLATE_SUCCESS;
 }
 
 }  // namespace
@@ -170,40 +179,36 @@ absl::StatusOr<PlacedBytes> ElfImage::ReadSection(absl::string_view name) {
   if (section->compression == Compression::kNone) {
     return PlacedBytes{section->address, section->stored};
   }
-  if (section->size > kMaxSectionSize) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat(name, " is larger than ", FormatSize(kMaxSectionSize)));
-  }
-  ASSIGN_OR_RETURN(MappedMemory memory,
-                   MappedMemory::Map(-1, section->size, PROT_READ | PROT_WRITE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE));
-  RETURN_IF_ERROR(Inflate(*section, memory.data()));
+  ASSIGN_OR_RETURN(MappedMemory memory, Inflate(*section));
   return PlacedBytes{section->address, inflated_.emplace_back(std::move(memory)).bytes()};
 }
 
-absl::Status ElfImage::Inflate(const ElfSection& section, char* out) {
-  const absl::string_view in = section.stored;
-  bool whole = false;
-  switch (section.compression) {
-    case Compression::kNone:
-      whole = in.copy(out, section.size) == section.size;
-      break;
-    case Compression::kZlib: {
-      const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
-          libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-      whole = inflater != nullptr &&
-              libdeflate_zlib_decompress(inflater.get(), in.data(), in.size(), out, section.size,
-                                         nullptr) == LIBDEFLATE_SUCCESS;
-      break;
-    }
-    case Compression::kZstd:
-      whole = ZSTD_decompress(out, section.size, in.data(), in.size()) == section.size;
-      break;
-    case Compression::kUnreadable:
-      return absl::UnimplementedError(
-          absl::StrCat(section.name, " is compressed in an unknown way"));
+absl::StatusOr<MappedMemory> ElfImage::Inflate(const ElfSection& section) const {
+  if (section.compression != Compression::kZlib && section.compression != Compression::kZstd) {
+    return absl::UnimplementedError(absl::StrCat(section.name, " is compressed in an unknown way"));
   }
-  return whole ? absl::OkStatus() : absl::DataLossError(absl::StrCat(section.name, " is damaged"));
+  if (section.size > kMaxSectionSize) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat(section.name, " is larger than ", FormatSize(kMaxSectionSize)));
+  }
+  ASSIGN_OR_RETURN(MappedMemory out,
+                   MappedMemory::Map(-1, section.size, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE));
+  // Faulting in small pages takes as long as inflating.
+  madvise(out.data(), out.size(), MADV_HUGEPAGE);
+  const absl::string_view in = section.stored;
+  const bool whole =
+      section.compression == Compression::kZlib
+          ? InflateZlib(in, out)
+          : ZSTD_decompress(out.data(), out.size(), in.data(), in.size()) == out.size();
+  if (!whole) return absl::DataLossError(absl::StrCat(section.name, " is damaged"));
+  if (fd_.valid()) {
+    // The compressed bytes will not be read again, so they need not stay in this process.
+    const size_t offset = in.data() - mapping_.data();
+    const size_t slack = offset % getpagesize();
+    madvise(mapping_.data() + offset - slack, in.size() + slack, MADV_DONTNEED);
+  }
+  return out;
 }
 
 absl::string_view ElfImage::BytesFrom(LinkAddress address) const {
@@ -213,6 +218,11 @@ absl::string_view ElfImage::BytesFrom(LinkAddress address) const {
     }
   }
   return {};
+}
+
+std::string ElfImage::Identity() const {
+  return absl::StrCat(opened_.st_dev, " ", opened_.st_ino, " ", opened_.st_size, " ",
+                      opened_.st_ctim.tv_sec, " ", opened_.st_ctim.tv_nsec, " ", build_id_, ";");
 }
 
 bool ElfImage::Changed() const {

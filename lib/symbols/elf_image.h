@@ -70,8 +70,8 @@ class ElfImage {
   const ElfSection* FindSection(absl::string_view name) const;
   // Inflated if need be, anew at each call. NotFound where FindSection gives null.
   absl::StatusOr<PlacedBytes> ReadSection(absl::string_view name);
-  // Writes `section.size` bytes to `out`.
-  static absl::Status Inflate(const ElfSection& section, char* out);
+  // The content of one of this image's compressed sections.
+  absl::StatusOr<MappedMemory> Inflate(const ElfSection& section) const;
 
   // These two need no section headers.
   // PT_GNU_EH_FRAME, which is .eh_frame_hdr.
@@ -81,6 +81,9 @@ class ElfImage {
 
   // Whether the file was written to since it was opened. If so, nothing read from it holds.
   bool Changed() const;
+
+  // Differs between two files, and between two states of one file.
+  std::string Identity() const;
 
   absl::string_view bytes() const { return bytes_; }
   int fd() const { return fd_.get(); }  // -1 after FromBytes.

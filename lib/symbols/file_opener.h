@@ -16,6 +16,8 @@ enum class PathRoot : uint8_t {
   // The profiled process's root. The module chose the path, so it is opened with that process's
   // rights.
   kProcess,
+  // The path is a build ID. Asked last, and only with SymbolOptions::debuginfod.
+  kDebuginfod,
 };
 
 // Gives a regular file, open for reading, or an invalid descriptor. It may be called from any
@@ -23,8 +25,8 @@ enum class PathRoot : uint8_t {
 using FileOpener = std::function<Fd(const std::string& path, PathRoot root)>;
 
 // For a process that is in no sandbox and reads on its own behalf: both roots are its own.
-inline Fd OpenDirectly(const std::string& path, PathRoot /*root*/) {
-  return OpenRegularFile(path).value_or(Fd());
+inline Fd OpenDirectly(const std::string& path, PathRoot root) {
+  return root == PathRoot::kDebuginfod ? Fd() : OpenRegularFile(path).value_or(Fd());
 }
 
 }  // namespace hotline

@@ -23,10 +23,14 @@ symbol_client_dep = declare_dependency(
 # What parses modules.
 symbols_deps = [
   symbol_client_dep,
+  # Loaded only when it is asked for.
   cpp.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
+  cpp.find_library('iberty', has_headers: 'libiberty/libiberty.h'),
+  dependency('libdebuginfod').partial_dependency(compile_args: true),
   dependency('libdeflate'),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('liblzma'),
   dependency('libzstd'),
 ]
 symbols_dep = declare_dependency(
@@ -34,15 +38,31 @@ symbols_dep = declare_dependency(
   link_with: static_library(
     'symbols',
     files(
+      'debug_files.cc',
+      'debuginfod.cc',
+      'die_names.cc',
+      'dwarf_module.cc',
+      'dwarf_sections.cc',
+      'dwarf_unit.cc',
       'elf_image.cc',
       'elf_program.cc',
       'frame_inference.cc',
+      'function_name.cc',
       'go_table.cc',
       'go_unwind.cc',
       'jit_parser.cc',
       'known_code.cc',
+      'late_names.cc',
+      'line_table.cc',
       'module_layout.cc',
+      'name_cache.cc',
+      'name_table.cc',
+      'parallel.cc',
+      'plt.cc',
+      'split_units.cc',
       'stack_effect.cc',
+      'symbol_table.cc',
+      'symbolizer.cc',
     ),
     dependencies: symbols_deps,
   ),

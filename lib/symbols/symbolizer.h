@@ -19,7 +19,7 @@ class Symbolizer {
  public:
   // `path` is the module's as its process saw it. `cache` comes from OpenNameCache, or is invalid;
   // it is read, written, locked (flock) and truncated. This is cheap: the work waits for Lookup.
-  // Fails only if `file` is no ELF file.
+  // Fails only if `file` is no ELF program or library.
   static absl::StatusOr<std::unique_ptr<Symbolizer>> Open(int file, const std::string& path,
                                                           const SymbolOptions& options, Fd cache,
                                                           FileOpener opener);

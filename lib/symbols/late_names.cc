@@ -1,0 +1,88 @@
+#include "lib/symbols/late_names.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "lib/symbols/symbolizer.h"
+
+namespace hotline {
+namespace {
+
+// One build of one file. A recording has a module for each state of its problem.
+struct Build {
+  std::vector<ModuleId> modules;
+  std::vector<FrameId> frames;
+};
+
+absl::btree_map<std::pair<StringId, StringId>, Build> IncompleteBuilds(
+    const Dictionary& dictionary) {
+  std::vector<bool> has_lines(dictionary.modules.size());
+  for (FrameId id = 1; id < dictionary.frames.size(); ++id) {
+    const Frame& frame = dictionary.frames[id];
+    if (dictionary.lines[frame.line].file != 0) has_lines[frame.module] = true;
+  }
+  absl::btree_map<std::pair<StringId, StringId>, Build> builds;
+  std::vector<bool> incomplete(dictionary.modules.size());
+  for (ModuleId id = 1; id < dictionary.modules.size(); ++id) {
+    const Module& module = dictionary.modules[id];
+    incomplete[id] = module.kind == ModuleKind::kFile && module.build_id != 0 &&
+                     (module.problem != 0 || !has_lines[id]);
+    if (incomplete[id]) builds[{module.build_id, module.path}].modules.push_back(id);
+  }
+  for (FrameId id = 1; id < dictionary.frames.size() && !builds.empty(); ++id) {
+    if (const ModuleId module = dictionary.frames[id].module; incomplete[module]) {
+      const Module& found = dictionary.modules[module];
+      builds[{found.build_id, found.path}].frames.push_back(id);
+    }
+  }
+  return builds;
+}
+
+// A name counts for more than a line.
+int Completeness(const SourceLine& line) {
+  return (line.function != 0 ? 2 : 0) + (line.file != 0 ? 1 : 0);
+}
+
+void Fill(Dictionary& dictionary, const Build& build, Symbolizer& symbolizer) {
+  std::vector<LinkAddress> addresses;
+  addresses.reserve(build.frames.size());
+  for (const FrameId id : build.frames) addresses.push_back(dictionary.frames[id].address);
+  const Names names = symbolizer.Lookup(addresses);
+  std::vector<LineId> lines;
+  lines.reserve(names.lines.size());
+  for (const SourceLine& line : names.lines) {
+    lines.push_back(
+        dictionary.lines.Intern({dictionary.strings.Intern(names.strings[line.function]),
+                                 dictionary.strings.Intern(names.strings[line.file]), line.line,
+                                 line.inlined_into == 0 ? 0 : lines[line.inlined_into]}));
+  }
+  for (size_t i = 0; i < build.frames.size(); ++i) {
+    Frame& frame = dictionary.frames.Change(build.frames[i]);
+    const SourceLine& found = names.lines[names.addresses[i].line];
+    // An equal answer from a source without problems may have the inlined calls that were missing.
+    const int gain = Completeness(found) - Completeness(dictionary.lines[frame.line]);
+    if (gain < 0 || (gain == 0 && !names.problem.empty())) continue;
+    frame.line = lines[names.addresses[i].line];
+    if (found.function != 0) frame.function_start = {};
+  }
+  for (const ModuleId id : build.modules) {
+    dictionary.modules.Change(id).problem = dictionary.strings.Intern(names.problem);
+  }
+}
+
+}  // namespace
+
+void FillMissingNames(Dictionary& dictionary, const SymbolOptions& options,
+                      const FileOpener& opener) {
+  for (const auto& [key, build] : IncompleteBuilds(dictionary)) {
+    if (build.frames.empty()) continue;
+    const auto symbolizer =
+        Symbolizer::OpenByBuildId(std::string(dictionary.strings[key.first]),
+                                  std::string(dictionary.strings[key.second]), options, opener);
+    if (symbolizer.ok()) Fill(dictionary, build, **symbolizer);
+  }
+}
+
+}  // namespace hotline
