@@ -7,9 +7,12 @@
 
 namespace hotline {
 
+Command SymbolizeCommand();
+
 // In the order of --help.
 inline std::vector<Command> AllCommands() {
   return {
+      SymbolizeCommand(),
   };
 }
 

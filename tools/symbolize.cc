@@ -1,0 +1,140 @@
+#include <unistd.h>
+
+#include <charconv>
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/symbols/cache_file.h"
+#include "lib/symbols/symbolizer.h"
+#include "tools/commands.h"
+#include "tools/debug_flags.h"
+
+namespace hotline {
+namespace {
+
+struct Flags {
+  std::string binary;
+  std::string format;
+  std::string output;
+  bool no_cache = false;
+  DebugFlags debug;
+};
+
+struct Answers {
+  std::string binary;
+  std::vector<LinkAddress> addresses;
+  Names names;
+
+  // What code without a name is called in every view.
+  std::string Placeholder(size_t index) const {
+    const LinkAddress start = names.addresses[index].function_start;
+    return absl::StrCat(BaseName(binary), "+0x",
+                        absl::Hex(start.value != 0 ? start.value : addresses[index].value));
+  }
+};
+
+absl::StatusOr<std::vector<LinkAddress>> ParseAddresses(absl::string_view text) {
+  constexpr size_t kMaxQuoted = 40;
+  std::vector<LinkAddress> addresses;
+  while (!(text = absl::StripLeadingAsciiWhitespace(text)).empty()) {
+    const bool prefixed = text.size() > 1 && text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
+    LinkAddress address;
+    const auto [end, error] =
+        std::from_chars(text.begin() + (prefixed ? 2 : 0), text.end(), address.value, 16);
+    if (error != std::errc() || (end != text.end() && !absl::ascii_isspace(*end))) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "\"", text.substr(0, std::min(text.find_first_of(" \t\r\n"), kMaxQuoted)),
+          "\" on standard input is not a 64-bit hexadecimal address, such as 0x401a2f"));
+    }
+    addresses.push_back(address);
+    text.remove_prefix(end - text.begin());
+  }
+  return addresses;
+}
+
+std::string JsonString(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+// The rows nest and may run to hundreds of megabytes, so they do not go through a Table.
+absl::Status WriteJson(const Answers& answers, int fd) {
+  constexpr size_t kBlockSize = 64 * kKiB;
+  const Names& names = answers.names;
+  std::vector<std::string> quoted;
+  quoted.reserve(names.strings.size());
+  for (const std::string& text : names.strings) quoted.push_back(JsonString(text));
+  std::string out = absl::StrCat(R"({"meta": {"binary": )", JsonString(answers.binary),
+                                 R"(, "addresses": )", answers.addresses.size(), R"(, "problem": )",
+                                 JsonString(names.problem), R"(}, "rows": [)");
+  for (size_t i = 0; i < answers.addresses.size(); ++i) {
+    absl::StrAppend(&out, i == 0 ? "\n" : ",\n", R"({"address": "0x)",
+                    absl::Hex(answers.addresses[i].value), R"(", "frames": [)");
+    LineId id = names.addresses[i].line;
+    do {
+      const SourceLine& line = names.lines[id];
+      id = line.inlined_into;
+      if (line.function == 0) quoted[0] = JsonString(answers.Placeholder(i));
+      absl::StrAppend(&out, R"({"function": )", quoted[line.function], R"(, "file": )",
+                      line.file == 0 ? absl::string_view(R"("")") : quoted[line.file],
+                      R"(, "line": )", line.line, id == 0 ? "}]}" : "}, ");
+    } while (id != 0);
+    if (out.size() >= kBlockSize) {
+      RETURN_IF_ERROR(WriteAll(fd, out));
+      out.clear();
+    }
+  }
+  return WriteAll(fd, out += "\n]}\n");
+}
+
+absl::StatusOr<int> Symbolize(const Flags& flags) {
+  if (flags.binary.empty()) {
+    return absl::InvalidArgumentError("name the program or library: hotline symbolize BINARY");
+  }
+  ASSIGN_OR_RETURN(const DebugSources sources, flags.debug.Sources());
+  ASSIGN_OR_RETURN(const Fd file, OpenRegularFile(flags.binary));
+  // Debug files lie beside the file itself, not beside a link to it.
+  std::error_code error;
+  const std::string path = std::filesystem::canonical(flags.binary, error);
+  Answers answers{.binary = error ? flags.binary : path};
+  auto symbolizer = Symbolizer::Open(
+      file.get(), answers.binary, sources.options,
+      flags.no_cache ? Fd() : OpenNameCache(DefaultCacheDir(), file.get(), geteuid()),
+      sources.opener);
+  RETURN_IF_ERROR(WithContext(flags.binary, symbolizer.status()));
+
+  const absl::StatusOr<std::string> input = ReadToEnd(STDIN_FILENO);
+  RETURN_IF_ERROR(WithContext("standard input", input.status()));
+  ASSIGN_OR_RETURN(answers.addresses, ParseAddresses(*input));
+  answers.names = (*symbolizer)->Lookup(answers.addresses);
+  if (!answers.names.problem.empty()) Warn(absl::StrCat(flags.binary, ": ", answers.names.problem));
+  RETURN_IF_ERROR(WriteJson(answers, STDOUT_FILENO));
+  return 0;
+}
+
+}  // namespace
+
+Command SymbolizeCommand() {
+  const auto flags = std::make_shared<Flags>();
+  Command command{
+      .name = "symbolize",
+      .summary = "Name the hexadecimal link-time addresses on standard input",
+      .example = "echo 0x98930 | hotline symbolize /usr/lib/x86_64-linux-gnu/libc.so.6",
+      .options = {{"BINARY", "", "The program or library", &flags->binary},
+                  {"--format", "FORMAT", "table (default), csv or json", &flags->format},
+                  {"-o,--output", "FILE", "Write here, not to standard output", &flags->output},
+                  {"--no-cache", "", "Neither read nor write the cache of names",
+                   &flags->no_cache}},
+      .run = [flags] { return Symbolize(*flags); }};
+  flags->debug.AddTo(command.options);
+  return command;
+}
+
+}  // namespace hotline
