@@ -18,7 +18,7 @@ void Stream::Merge(absl::Span<const int64_t> from, absl::Span<int64_t> into) con
       switch (column.merge) {
         case MergeRule::kSum:
         case MergeRule::kHistogram:
-          into[i] += from[i];
+          into[i] = WrappingSum(into[i], from[i]);
           break;
         case MergeRule::kMinimum:
           into[i] = std::min(into[i], from[i]);

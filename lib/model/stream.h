@@ -17,6 +17,11 @@ enum class Unit : uint8_t { kCount = 0, kNanoseconds = 1, kBytes = 2 };
 // How two values become one when rows are grouped or rolled up.
 enum class MergeRule : uint8_t { kSum = 0, kMinimum = 1, kMaximum = 2, kHistogram = 3 };
 
+// Values come from files, so a sum may overflow. It then wraps round.
+inline int64_t WrappingSum(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+
 // A histogram is this many counts. Count i is of the values whose bit width is i.
 inline constexpr size_t kHistogramBuckets = 64;
 

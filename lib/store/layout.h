@@ -17,7 +17,7 @@
 namespace hotline {
 
 inline constexpr uint32_t kFormatVersion = 1;
-inline constexpr absl::string_view kProfileSuffix = ".profile";
+inline constexpr absl::string_view kProfileSuffix = ".hotline";
 
 // A few bytes can describe any number of equal entries, so a reader needs limits. Writers end a
 // chunk far below them.

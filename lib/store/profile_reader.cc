@@ -27,7 +27,7 @@ struct ChunkIndex {
 
 std::string DescribeDamage(absl::string_view name, off_t offset, absl::string_view problem) {
   return absl::StrFormat(
-      "%s is damaged in the chunk at byte %d (%s); only what precedes it counts.", name, offset,
+      "%s is damaged in the chunk at byte %d (%s); nothing after that can be read", name, offset,
       problem);
 }
 
@@ -170,10 +170,11 @@ absl::StatusOr<ProfileContents> ReadProfile(int fd, absl::string_view name, Time
   std::string compressed;
   for (const auto& [header, offset] : index.chunks) {
     compressed.resize(header.body_size);
-    ASSIGN_OR_RETURN(const size_t count, ReadAt(fd, name, offset + sizeof header, compressed.data(),
-                                                compressed.size()));
-    if (count < compressed.size()) break;  // A writer took it back.
-    const absl::StatusOr<absl::string_view> body = opener.Open(header, compressed);
+    const absl::StatusOr<size_t> count =
+        ReadAt(fd, name, offset + sizeof header, compressed.data(), compressed.size());
+    if (count.ok() && *count < compressed.size()) break;  // A writer took it back.
+    const absl::StatusOr<absl::string_view> body =
+        count.ok() ? opener.Open(header, compressed) : count.status();
     absl::Status status = body.status();
     if (body.ok()) {
       status = elsewhen ? decoder.DecodeStreams(*body)

@@ -17,7 +17,7 @@ struct ProfileContents {
   Dictionary dictionary;
   std::vector<ModuleLoad> loads;  // Of the chunks that overlap the window.
   TimeRange times;                // Of the whole file.
-  // A sentence, if reading ended early. What came before the damage is all there.
+  // Why reading ended early, if it did. What came before the damage is all there.
   std::string damage;
 };
 
@@ -27,7 +27,8 @@ using RowVisitor = absl::FunctionRef<void(const Dictionary&, const RowBatch&)>;
 
 // Visits the rows of each chunk that overlaps `window`. If none does, the dictionary has only the
 // streams. A torn tail is ignored. `name` is for messages.
-// InvalidArgument: it is no profile file. Unimplemented: it is of a newer version.
+// Errors come before any row. InvalidArgument: it is no profile file. Unimplemented: it is of a
+// newer version.
 absl::StatusOr<ProfileContents> ReadProfile(int fd, absl::string_view name, TimeRange window,
                                             RowVisitor visit);
 

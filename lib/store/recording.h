@@ -14,7 +14,7 @@ inline constexpr absl::string_view kDescriptionFile = "recording.json";
 
 struct RecordingDescription {
   std::vector<std::string> command;  // What was run; empty when attaching.
-  std::vector<std::string> events;   // The first is what views show by default.
+  std::vector<std::string> events;
   std::string host;
   std::string kernel;
   int64_t start_ns = 0;  // Since the Unix epoch.
