@@ -63,7 +63,7 @@ std::optional<double> TakeQuantity(absl::string_view& text, std::initializer_lis
 std::string FormatQuantity(int64_t value, std::initializer_list<Unit> units) {
   const Unit* best = units.begin();
   for (const Unit& unit : units) {
-    if (!unit.printed.empty() && std::abs(value) >= unit.size) best = &unit;
+    if (!unit.printed.empty() && (value >= unit.size || value <= -unit.size)) best = &unit;
   }
   const double number = static_cast<double>(value) / static_cast<double>(best->size);
   return std::abs(number) >= 999.5 ? absl::StrFormat("%.0f%s", number, best->printed)
@@ -104,5 +104,12 @@ absl::StatusOr<int64_t> ParseSize(absl::string_view text) {
 std::string FormatDuration(int64_t ns) { return ns == 0 ? "0s" : FormatQuantity(ns, kTimeUnits); }
 
 std::string FormatSize(int64_t bytes) { return FormatQuantity(bytes, kSizeUnits); }
+
+std::string FormatCount(int64_t count) {
+  std::string text = std::to_string(count);
+  const size_t sign = count < 0 ? 1 : 0;
+  for (size_t end = text.size(); end > sign + 3; end -= 3) text.insert(end - 3, ",");
+  return text;
+}
 
 }  // namespace hotline

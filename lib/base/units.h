@@ -21,5 +21,7 @@ absl::StatusOr<int64_t> ParseSize(absl::string_view text);
 std::string FormatDuration(int64_t ns);
 // "512KiB", "1.5MiB".
 std::string FormatSize(int64_t bytes);
+// "1,234,567".
+std::string FormatCount(int64_t count);
 
 }  // namespace hotline

@@ -1,0 +1,8 @@
+render_dep = declare_dependency(
+  dependencies: base_dep,
+  link_with: static_library(
+    'render',
+    files('csv.cc', 'json.cc', 'render.cc', 'shorten.cc', 'text.cc'),
+    dependencies: [base_dep, dependency('nlohmann_json')],
+  ),
+)

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "lib/base/status.h"
 #include "lib/views/table.h"
 
@@ -27,8 +28,10 @@ std::string RenderText(const Table& table, const Terminal& terminal);
 std::string RenderCsv(const Table& table);
 std::string RenderJson(const Table& table);
 
-// To the file at `path`, or to standard output if that is empty or "-". With CSV, the table's
-// notes go to standard error.
+// Has `write` fill the file at `path`, or standard output if that is empty or "-".
+absl::Status WriteOutput(const std::string& path, absl::FunctionRef<absl::Status(int fd)> write);
+
+// `path` is as above. With CSV, the table's notes go to standard error.
 absl::Status PrintTable(const Table& table, TableFormat format, const std::string& path = "");
 
 }  // namespace hotline

@@ -1,0 +1,53 @@
+#include "lib/render/render.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+
+namespace hotline {
+namespace {
+
+absl::string_view Environment(const char* name) { return absl::NullSafeStringView(getenv(name)); }
+
+}  // namespace
+
+absl::StatusOr<TableFormat> ParseTableFormat(absl::string_view name) {
+  if (name.empty() || name == "table") return TableFormat::kText;
+  if (name == "csv") return TableFormat::kCsv;
+  if (name == "json") return TableFormat::kJson;
+  return absl::InvalidArgumentError(
+      absl::StrCat("--format: there is no format \"", name, "\"; use table, csv or json"));
+}
+
+Terminal DescribeTerminal(int fd) {
+  Terminal terminal{.colour = isatty(fd) == 1 && Environment("NO_COLOR").empty() &&
+                              Environment("TERM") != "dumb"};
+  if (!absl::SimpleAtoi(Environment("COLUMNS"), &terminal.width)) {
+    winsize size{};
+    terminal.width = ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+  }
+  return terminal;
+}
+
+absl::Status WriteOutput(const std::string& path, absl::FunctionRef<absl::Status(int fd)> write) {
+  if (path.empty() || path == "-") return WithContext("standard output", write(STDOUT_FILENO));
+  ASSIGN_OR_RETURN(const Fd file, Open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666));
+  return WithContext(path, write(file.get()));
+}
+
+absl::Status PrintTable(const Table& table, TableFormat format, const std::string& path) {
+  return WriteOutput(path, [&](int fd) {
+    if (format == TableFormat::kText) return WriteAll(fd, RenderText(table, DescribeTerminal(fd)));
+    if (format == TableFormat::kJson) return WriteAll(fd, RenderJson(table));
+    for (const std::string& note : table.notes) Log(note);
+    return WriteAll(fd, RenderCsv(table));
+  });
+}
+
+}  // namespace hotline

@@ -1,0 +1,156 @@
+#include "lib/base/text.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "lib/base/units.h"
+#include "lib/render/render.h"
+#include "lib/render/shorten.h"
+
+namespace hotline {
+namespace {
+
+constexpr absl::string_view kGap = "  ";
+constexpr size_t kNarrowestName = 12;
+// A path says less for its length than a function's name, so it gives way sooner.
+constexpr size_t kPathHandicapPercent = 160;
+
+// Select Graphic Rendition codes.
+constexpr absl::string_view kBold = "1";
+constexpr absl::string_view kFaint = "2";
+constexpr absl::string_view kRed = "31";
+constexpr absl::string_view kYellow = "33";
+constexpr double kHotPercent = 10;
+constexpr double kWarmPercent = 2;
+
+struct TextColumn {
+  size_t index = 0;
+  CellStyle style = CellStyle::kText;
+  std::vector<std::string> lines;  // The heading first.
+  size_t width = 0;
+};
+
+std::string Paint(absl::string_view text, absl::string_view code, const Terminal& terminal) {
+  if (!terminal.colour || code.empty()) return std::string(text);
+  return absl::StrCat("\x1b[", code, "m", text, "\x1b[0m");
+}
+
+std::string Format(const Cell& cell, CellStyle style) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return Printable(*text);
+  if (const auto* truth = std::get_if<bool>(&cell)) return *truth ? "yes" : "no";
+  if (const auto* real = std::get_if<double>(&cell)) {
+    return style == CellStyle::kPercent ? absl::StrFormat("%.1f%%", *real) : absl::StrCat(*real);
+  }
+  const auto* number = std::get_if<int64_t>(&cell);
+  if (number == nullptr) return "";
+  if (style == CellStyle::kCount) return FormatCount(*number);
+  if (style == CellStyle::kNanoseconds) return FormatDuration(*number);
+  return style == CellStyle::kBytes ? FormatSize(*number) : absl::StrCat(*number);
+}
+
+absl::string_view ColourOf(const Cell& cell, CellStyle style) {
+  const auto* share = std::get_if<double>(&cell);
+  if (style != CellStyle::kPercent || share == nullptr || *share < kWarmPercent) return "";
+  return *share < kHotPercent ? kYellow : kRed;
+}
+
+std::vector<TextColumn> FormatColumns(const Table& table) {
+  std::vector<TextColumn> columns;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    const auto& [name, style, audience, heading] = table.columns[i];
+    if (audience == Audience::kPrograms) continue;
+    TextColumn column{i, style, {Printable(heading.empty() ? name : heading)}};
+    for (const std::vector<Cell>& row : table.rows) column.lines.push_back(Format(row[i], style));
+    for (const std::string& line : column.lines)
+      column.width = std::max(column.width, WidthOf(line));
+    columns.push_back(std::move(column));
+  }
+  return columns;
+}
+
+// Narrows the widest columns of names until the table fits, or none can give more.
+void Fit(std::vector<TextColumn>& columns, size_t limit) {
+  const auto slack = [](const TextColumn& column) -> size_t {
+    if (column.width <= kNarrowestName) return 0;
+    if (column.style == CellStyle::kPath) return column.width * kPathHandicapPercent;
+    return column.style == CellStyle::kSymbol ? column.width * 100 : 0;
+  };
+  size_t width = kGap.size() * (columns.size() - 1);
+  for (const TextColumn& column : columns) width += column.width;
+  for (; width > limit; --width) {
+    TextColumn& widest = *std::ranges::max_element(columns, {}, slack);
+    if (slack(widest) == 0) break;
+    --widest.width;
+  }
+  for (TextColumn& column : columns) {
+    const auto shorten = column.style == CellStyle::kSymbol ? ShortenSymbol : ShortenPath;
+    size_t used = 0;
+    for (std::string& line : column.lines) {
+      line = shorten(line, column.width);
+      used = std::max(used, WidthOf(line));
+    }
+    column.width = used;
+  }
+}
+
+std::string RenderRows(const Table& table, const Terminal& terminal) {
+  std::vector<TextColumn> columns = FormatColumns(table);
+  if (columns.empty() || table.rows.empty()) return "";
+  if (terminal.width != 0) Fit(columns, terminal.width);
+  std::string text;
+  for (size_t i = 0; i <= table.rows.size(); ++i) {
+    std::string line;
+    for (const TextColumn& column : columns) {
+      const std::string padding(column.width - WidthOf(column.lines[i]), ' ');
+      const std::string cell =
+          Paint(column.lines[i],
+                i == 0 ? kBold : ColourOf(table.rows[i - 1][column.index], column.style), terminal);
+      const bool on_left = column.style == CellStyle::kText || column.style == CellStyle::kSymbol ||
+                           column.style == CellStyle::kPath;
+      absl::StrAppend(&line, on_left ? cell : padding, on_left ? padding : cell, kGap);
+    }
+    absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
+  }
+  return text;
+}
+
+// Breaks lines between words, where the terminal would break them anywhere.
+std::string Wrap(absl::string_view text, size_t width) {
+  constexpr absl::string_view kIndent = "  ";
+  std::string wrapped;
+  for (size_t room = width; width > kIndent.size() && text.size() > room;
+       room = width - kIndent.size()) {
+    const size_t space = std::min(text.rfind(' ', room), text.find(' ', room));
+    if (space == text.npos) break;
+    absl::StrAppend(&wrapped, text.substr(0, space), "\n", kIndent);
+    text.remove_prefix(space + 1);
+  }
+  return absl::StrCat(wrapped, text);
+}
+
+std::string RenderSentences(const std::vector<std::string>& sentences, absl::string_view colour,
+                            const Terminal& terminal) {
+  std::string text;
+  for (const std::string& sentence : sentences) {
+    absl::StrAppend(&text, Paint(Wrap(Printable(sentence), terminal.width), colour, terminal),
+                    "\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string RenderText(const Table& table, const Terminal& terminal) {
+  std::string text;
+  for (const std::string& part :
+       {RenderSentences(table.summary, "", terminal), RenderRows(table, terminal),
+        RenderSentences(table.notes, kFaint, terminal)}) {
+    absl::StrAppend(&text, text.empty() || part.empty() ? "" : "\n", part);
+  }
+  return text;
+}
+
+}  // namespace hotline
