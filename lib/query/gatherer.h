@@ -1,0 +1,90 @@
+// Builds a Profile from rows as they are read. Memory follows the number of rows that differ in
+// something that was asked for, not the number of rows.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "lib/base/status.h"
+#include "lib/model/translator.h"
+#include "lib/query/filter.h"
+#include "lib/query/profile.h"
+
+namespace hotline {
+
+struct Selection {
+  std::string event;  // Empty for the first.
+  TimeRange window = kAllTime;
+  ThreadFilter threads;
+};
+
+// What rows keep besides their stack.
+struct Detail {
+  bool thread = false;
+  bool cpu = false;
+  bool labels = false;
+  bool time = false;
+  int64_t time_step_ns = 0;  // 0 for a round one that gives at most 100 steps.
+};
+
+// Rows, merged by the rules of their stream.
+class RowMerger {
+ public:
+  // Of `row`, only the time, thread, stack, labels and CPU count.
+  void Add(const Stream& stream, const Row& row, absl::Span<const int64_t> values);
+  RowBatch Take();
+
+ private:
+  struct Key {
+    int64_t time_ns;
+    uint64_t thread_and_stack;
+    uint64_t labels_and_cpu;
+    HOTLINE_VALUE_TYPE(Key, time_ns, thread_and_stack, labels_and_cpu)
+  };
+
+  RowBatch batch_;
+  absl::flat_hash_map<Key, size_t> places_;
+};
+
+class Gatherer {
+ public:
+  Gatherer(Selection selection, Detail detail);
+  Gatherer(const Gatherer&) = delete;
+  Gatherer& operator=(const Gatherer&) = delete;
+
+  // Between calls of EndFile() the dictionary is the same, though it may grow.
+  void AddRows(const Dictionary& dictionary, const RowBatch& batch);
+  // Takes the names of the file's rows, which are final only now.
+  void EndFile(const Dictionary& dictionary, TimeRange file_times);
+
+  // NotFound if no file had the event.
+  absl::StatusOr<Profile> Finish() &&;
+
+ private:
+  struct Verdict {
+    std::optional<std::string> rejection;
+    int64_t rejected_samples = 0;
+  };
+
+  void NoteStreams(const Dictionary& dictionary);
+  void AddLosses(const RowBatch& batch);
+  void AddSamples(const Dictionary& dictionary, const RowBatch& batch);
+  void ChooseTimeStep(const RowBatch& batch);
+  int64_t StartOfStep(int64_t time_ns) const;
+
+  Selection selection_;
+  Detail detail_;
+  Profile profile_;
+  Translator translator_;
+  RowMerger rows_;
+
+  // Of the file that is being read.
+  RowMerger file_rows_;
+  std::vector<Verdict> verdicts_;  // By thread.
+  StreamId streams_ = 1;
+};
+
+}  // namespace hotline

@@ -1,0 +1,53 @@
+// One event's rows from any number of files, with those that a view cannot tell apart merged.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "lib/model/rows.h"
+#include "lib/model/time_range.h"
+
+namespace hotline {
+
+// A number of samples, and their cost in the event's unit.
+struct Cost {
+  int64_t samples = 0;
+  int64_t value = 0;
+
+  Cost& operator+=(Cost other) {
+    samples = WrappingSum(samples, other.samples);
+    value = WrappingSum(value, other.value);
+    return *this;
+  }
+  bool operator==(const Cost&) const = default;
+};
+
+struct Profile {
+  Cost CostOf(size_t row) const {
+    const absl::Span<const int64_t> values = batch.ValuesOf(row);
+    return {values[kCountColumn], values[kCostColumn]};
+  }
+
+  // Its frames and modules were appended, so they may be changed.
+  Dictionary dictionary;
+  Stream stream;
+  RowBatch batch;
+  TimeRange times;           // Of the rows before they were merged.
+  int64_t time_step_ns = 0;  // If rows have kept their time, it is the start of such a step.
+  std::array<int64_t, kLossColumns> losses = {};  // In the window, for all threads.
+
+  // What else the files hold, for views to point to.
+  std::vector<std::string> events;
+  TimeRange file_times;
+  // Samples in the window that were turned down, by what ThreadFilter::Reject said. Kept only for
+  // as long as no sample has passed.
+  std::map<std::string, int64_t> rejected;
+
+  std::vector<std::string> sources;   // A line on each recording.
+  std::vector<std::string> warnings;  // On data that is missing from the rows.
+};
+
+}  // namespace hotline

@@ -1,0 +1,208 @@
+#include "lib/views/summary.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/time.h"
+#include "lib/base/units.h"
+
+namespace hotline {
+namespace {
+
+constexpr size_t kMaxSuggestions = 5;
+constexpr size_t kMaxModuleNotes = 3;
+constexpr double kHotModulePercent = 1;
+
+struct Tally {
+  Cost whole;
+  Cost passed;
+  Cost truncated;                    // Of those that passed.
+  std::vector<Cost> self_by_module;  // Likewise.
+};
+
+Tally TakeTally(const Profile& profile, const CodeIndex& code) {
+  const Dictionary& dictionary = profile.dictionary;
+  Tally tally{.whole = WholeCost(profile)};
+  tally.self_by_module.resize(dictionary.modules.size());
+  for (size_t i = 0; i < profile.batch.rows.size(); ++i) {
+    const StackId stack = profile.batch.rows[i].stack;
+    if (!code.Passes(stack)) continue;
+    const Cost cost = profile.CostOf(i);
+    const FrameId innermost = dictionary.stacks[stack].frame;
+    tally.passed += cost;
+    if (code.IsCut(stack)) tally.truncated += cost;
+    if (code.SitesOf(innermost).front().passes) {
+      tally.self_by_module[dictionary.frames[innermost].module] += cost;
+    }
+  }
+  return tally;
+}
+
+// The heaviest first.
+std::vector<std::pair<int64_t, std::string>> Heaviest(const std::map<std::string, int64_t>& weights,
+                                                      size_t limit) {
+  std::vector<std::pair<int64_t, std::string>> list;
+  list.reserve(weights.size());
+  for (const auto& [text, weight] : weights) list.emplace_back(weight, text);
+  std::ranges::stable_sort(list, std::greater(), [](const auto& entry) { return entry.first; });
+  list.resize(std::min(list.size(), limit));
+  return list;
+}
+
+std::string ListHeaviest(const std::map<std::string, int64_t>& weights) {
+  return absl::StrJoin(Heaviest(weights, kMaxSuggestions), ", ",
+                       [](std::string* list, const auto& entry) { *list += entry.second; });
+}
+
+std::string DescribeTimes(TimeRange times) {
+  const auto format = [](absl::string_view pattern, int64_t ns) {
+    return absl::FormatTime(pattern, absl::FromUnixNanos(ns), absl::LocalTimeZone());
+  };
+  const bool one_day = format("%F", times.first_ns) == format("%F", times.last_ns);
+  return absl::StrCat("from ", format("%F %T", times.first_ns), " to ",
+                      format(one_day ? "%T" : "%F %T", times.last_ns));
+}
+
+Unit UnitOf(const Stream& stream) {
+  return stream.columns.empty() ? Unit::kCount : stream.columns[kCostColumn].unit;
+}
+
+std::string Counted(int64_t count, absl::string_view noun) {
+  return absl::StrCat(FormatCount(count), " ", noun, count == 1 ? "" : "s");
+}
+
+std::string DescribeCost(const Stream& stream, int64_t value) {
+  if (UnitOf(stream) == Unit::kCount) return Counted(value, "event");
+  return UnitOf(stream) == Unit::kBytes ? FormatSize(value) : FormatDuration(value);
+}
+
+std::string DescribeSamples(const Profile& profile, const CodeIndex& code, const Tally& tally) {
+  std::string line = Counted(tally.whole.samples, "sample");
+  if (!profile.stream.name.empty()) absl::StrAppend(&line, " of ", profile.stream.name);
+  if (!profile.times.empty()) {
+    absl::StrAppend(&line, " (", DescribeCost(profile.stream, tally.whole.value), ") ",
+                    DescribeTimes(profile.times));
+  }
+  if (code.is_filtered()) {
+    absl::StrAppend(&line, ", ", FormatCount(tally.passed.samples), " in or under matching code");
+  }
+  const int64_t lost = profile.losses[kLostSamples];
+  absl::StrAppend(&line, "; ", lost == 0 ? "none" : FormatCount(lost), " lost, ");
+  if (tally.truncated.samples == 0) return line + "no stack cut";
+  return absl::StrFormat("%s%s cut (%.2f%%)", line, Counted(tally.truncated.samples, "stack"),
+                         Percent(tally.truncated.samples, tally.passed.samples));
+}
+
+std::string ExplainNoSamples(const Profile& profile, const CodeIndex& code) {
+  if (!profile.batch.rows.empty()) {
+    std::map<std::string, int64_t> modules;
+    for (const Site& site : code.sites().subspan(1))
+      ++modules[std::string(code.names()[site.module])];
+    return absl::StrCat("No sampled code matches --module and --function. Its modules include ",
+                        ListHeaviest(modules), ".");
+  }
+  if (!profile.rejected.empty()) {
+    return absl::StrCat(
+        "No sample passes the filters. These have samples: ", ListHeaviest(profile.rejected), ".");
+  }
+  if (profile.file_times.empty()) return "Nothing was sampled; the programs may have been idle.";
+  return absl::StrCat("There are no samples for this event and time. The data runs ",
+                      DescribeTimes(profile.file_times), ".");
+}
+
+void NoteLosses(const Profile& profile, std::vector<std::string>& notes) {
+  if (const int64_t count = profile.losses[kLostSamples]; count > 0) {
+    notes.push_back(absl::StrCat("The collector lost ", Counted(count, "sample"),
+                                 "; sample less often, or raise sample_buffer_size."));
+  }
+  if (const int64_t count = profile.losses[kShortenedStacks]; count > 0) {
+    notes.push_back(absl::StrCat("The collector shortened ", Counted(count, "stack"),
+                                 " to keep up, so the totals of callers are too low."));
+  }
+  if (const int64_t count = profile.losses[kLostProcessRecords]; count > 0) {
+    notes.push_back(absl::StrCat("The collector lost ", Counted(count, "record"),
+                                 " of processes and their mappings, so some code may lack names."));
+  }
+  if (const int64_t ns = profile.losses[kThrottledNs]; ns > 0) {
+    notes.push_back(absl::StrCat("The kernel stopped the event for ", FormatDuration(ns),
+                                 " because it fired too often; sample less often."));
+  }
+}
+
+void NoteModules(const Dictionary& dictionary, const Tally& tally,
+                 std::vector<std::string>& notes) {
+  std::map<std::string, int64_t> problems;
+  for (ModuleId id = 0; id < dictionary.modules.size(); ++id) {
+    const absl::string_view problem = dictionary.strings[dictionary.modules[id].problem];
+    if (problem.empty()) continue;
+    int64_t& cost = problems[absl::StrCat(dictionary.ModuleName(id), ": ", problem)];
+    cost = WrappingSum(cost, tally.self_by_module[id].value);
+  }
+  for (const auto& [cost, problem] : Heaviest(problems, kMaxModuleNotes)) {
+    if (const double share = Percent(cost, tally.whole.value); share >= kHotModulePercent) {
+      notes.push_back(absl::StrFormat("%.0f%% is in %s.", share, problem));
+    }
+  }
+}
+
+void AddMeta(const Profile& profile, const Tally& tally, Table& table) {
+  constexpr const char* kUnitNames[] = {"count", "nanoseconds", "bytes"};
+  const auto time = [&](int64_t ns) { return profile.times.empty() ? Cell() : Cell(ns); };
+  table.meta = {
+      {"event", profile.stream.name},
+      {"samples", tally.passed.samples},
+      {"lost", profile.losses[kLostSamples]},
+      {"truncated", tally.truncated.samples},
+      {"shortened_stacks", profile.losses[kShortenedStacks]},
+      {"lost_process_records", profile.losses[kLostProcessRecords]},
+      {"throttled_ns", profile.losses[kThrottledNs]},
+      {"unit", kUnitNames[static_cast<int>(UnitOf(profile.stream))]},
+      {"period", profile.stream.period},
+      {"total", tally.passed.value},
+      {"percent_base", tally.whole.value},
+      {"first_ns", time(profile.times.first_ns)},
+      {"last_ns", time(profile.times.last_ns)},
+  };
+  table.meta_lists = {{"events", profile.events}, {"warnings", profile.warnings}};
+}
+
+}  // namespace
+
+Cost WholeCost(const Profile& profile) {
+  Cost whole;
+  for (size_t i = 0; i < profile.batch.rows.size(); ++i) whole += profile.CostOf(i);
+  return whole;
+}
+
+double Percent(int64_t part, int64_t whole) {
+  return whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+CellStyle StyleOf(const Stream& stream) {
+  if (UnitOf(stream) == Unit::kCount) return CellStyle::kCount;
+  return UnitOf(stream) == Unit::kBytes ? CellStyle::kBytes : CellStyle::kNanoseconds;
+}
+
+Table Summarize(const Profile& profile, const CodeIndex& code) {
+  const Tally tally = TakeTally(profile, code);
+  Table table{.summary = profile.sources, .notes = profile.stream.caveats};
+  AddMeta(profile, tally, table);
+  table.summary.push_back(DescribeSamples(profile, code, tally));
+  if (tally.passed == Cost{}) table.notes.push_back(ExplainNoSamples(profile, code));
+  NoteLosses(profile, table.notes);
+  NoteModules(profile.dictionary, tally, table.notes);
+  std::vector<std::string> others = profile.events;
+  std::erase(others, profile.stream.name);
+  if (!others.empty()) {
+    table.notes.push_back(
+        absl::StrCat("Also recorded: ", absl::StrJoin(others, ", "), ". Choose with --event."));
+  }
+  return table;
+}
+
+}  // namespace hotline
