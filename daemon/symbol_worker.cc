@@ -99,11 +99,9 @@ class OpenModules {
 };
 
 absl::StatusOr<std::string> Answer(const WorkerRequest& request, std::vector<Fd>& fds,
-                                   OpenModules& /*modules*/) {
+                                   OpenModules& modules) {
   if (fds.empty()) return absl::InternalError("the symbol worker got no file");
-  if (request.kind == WorkerRequest::Kind::kSymbolize) {
-    return absl::UnimplementedError("the symbol worker has no symbolizer");
-  }
+  if (request.kind == WorkerRequest::Kind::kSymbolize) return modules.Symbolize(request, fds);
   if (request.kind == WorkerRequest::Kind::kReadJit) return ReadJit(request, fds.front());
   return Describe(fds.front());
 }

@@ -23,9 +23,9 @@ symbol_client_dep = declare_dependency(
 # What parses modules.
 symbols_deps = [
   symbol_client_dep,
-  # Loaded only when it is asked for.
   cpp.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
   cpp.find_library('iberty', has_headers: 'libiberty/libiberty.h'),
+  # Loaded only when it is asked for.
   dependency('libdebuginfod').partial_dependency(compile_args: true),
   dependency('libdeflate'),
   dependency('libdw'),
