@@ -7,11 +7,15 @@
 
 namespace hotline {
 
+Command ReportCommand();
+Command ExportCommand();
 Command SymbolizeCommand();
 
 // In the order of --help.
 inline std::vector<Command> AllCommands() {
   return {
+      ReportCommand(),
+      ExportCommand(),
       SymbolizeCommand(),
   };
 }

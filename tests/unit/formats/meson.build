@@ -1,0 +1,9 @@
+test(
+  'formats',
+  executable(
+    'formats_test',
+    files('folded_test.cc'),
+    dependencies: [formats_dep, gtest_dep],
+  ),
+  protocol: 'gtest',
+)

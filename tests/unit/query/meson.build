@@ -1,0 +1,9 @@
+test(
+  'query',
+  executable(
+    'query_test',
+    files('groups_test.cc', 'selection_test.cc'),
+    dependencies: [query_dep, random_profile_dep, gtest_dep],
+  ),
+  protocol: 'gtest',
+)
