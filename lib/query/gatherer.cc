@@ -45,6 +45,7 @@ RowBatch RowMerger::Take() {
 
 Gatherer::Gatherer(Selection selection, Detail detail)
     : selection_(std::move(selection)), detail_(detail), translator_(&profile_.dictionary) {
+  profile_.window = selection_.window;
   if (detail.time) {
     profile_.time_step_ns = detail.time_step_ns != 0 ? detail.time_step_ns : kTimeSteps[0];
   }

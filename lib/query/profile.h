@@ -35,8 +35,9 @@ struct Profile {
   Dictionary dictionary;
   Stream stream;
   RowBatch batch;
-  TimeRange times;           // Of the rows before they were merged.
-  int64_t time_step_ns = 0;  // If rows have kept their time, it is the start of such a step.
+  TimeRange window = kAllTime;  // That was asked for.
+  TimeRange times;              // Of the rows before they were merged.
+  int64_t time_step_ns = 0;     // If rows have kept their time, it is the start of such a step.
   std::array<int64_t, kLossColumns> losses = {};  // In the window, for all threads.
 
   // What else the files hold, for views to point to.

@@ -110,7 +110,10 @@ std::string ExplainNoSamples(const Profile& profile, const CodeIndex& code) {
     return absl::StrCat(
         "No sample passes the filters. These have samples: ", ListHeaviest(profile.rejected), ".");
   }
-  if (profile.file_times.empty()) return "Nothing was sampled; the programs may have been idle.";
+  if (profile.file_times.empty()) {
+    return profile.window == kAllTime ? "Nothing was sampled; the programs may have been idle."
+                                      : "Nothing was sampled at or near this time.";
+  }
   return absl::StrCat("There are no samples for this event and time. The data runs ",
                       DescribeTimes(profile.file_times), ".");
 }
