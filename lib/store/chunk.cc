@@ -14,7 +14,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little && sizeof(ChunkHeader) == 40);
 
-constexpr int kCompressionLevel = 6;
+// Prediction has taken out the repeats: level 6 saves 2 % more, and makes writing a quarter slower.
+constexpr int kCompressionLevel = 1;
 // A smaller piece would not repay the tables of a block of its own.
 constexpr size_t kMinBlockBytes = 128;
 
