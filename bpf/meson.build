@@ -1,0 +1,34 @@
+bpf_clang = find_program('clang-19', 'clang')
+bpftool = find_program('bpftool', dirs: ['/usr/sbin'])
+libbpf_dep = dependency('libbpf', version: '>=1.1')
+
+# The kernel's asm/ headers are in the folder of the machine that the programs will run on.
+multiarch = run_command(cpp.cmd_array(), '-print-multiarch', check: true).stdout().strip()
+
+sampler_object = custom_target(
+  input: 'sampler.bpf.c',
+  output: 'sampler.bpf.o',
+  depfile: 'sampler.bpf.d',
+  command: [
+    bpf_clang,
+    ['-target', 'bpf', '-mcpu=v3', '-D__TARGET_ARCH_x86', '-O2', '-g', '-Wall', '-Wextra'],
+    get_option('werror') ? '-Werror' : [],
+    '-ffile-prefix-map=' + meson.project_source_root() + '=.',
+    ['-I', meson.project_source_root(), '-idirafter', '/usr/include' / multiarch],
+    ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  ],
+)
+
+# Linking drops the DWARF and keeps the BTF.
+sampler_linked = custom_target(
+  input: sampler_object,
+  output: 'sampler.linked.o',
+  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+)
+
+sampler_skeleton = custom_target(
+  input: sampler_linked,
+  output: 'sampler.skel.h',
+  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'sampler_bpf'],
+  capture: true,
+)

@@ -4,12 +4,7 @@
 
 #include <linux/types.h>
 
-// Registers have their DWARF numbers.
-#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
-enum { HL_REG_BX = 3, HL_REG_FP = 6, HL_REG_SP = 7, HL_REG_PC = 16, HL_REG_COUNT = 17 };
-#else
-#error "Hotline supports x86-64 only"
-#endif
+#include "bpf/arch.h"
 
 // Not registers, but accepted where a rule names one.
 enum {

@@ -82,6 +82,14 @@ absl::Status ReceiveBytes(int socket, absl::Span<char> room, int64_t deadline_ns
 
 }  // namespace
 
+absl::StatusOr<std::pair<Fd, Fd>> MakeSocketPair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return ErrnoError("cannot make a pair of sockets");
+  }
+  return std::pair(Fd(ends[0]), Fd(ends[1]));
+}
+
 absl::Status SendMessage(int socket, absl::string_view bytes, absl::Span<const int> fds) {
   if (fds.size() > kMaxMessageFds || bytes.size() > std::numeric_limits<uint32_t>::max()) {
     return absl::ResourceExhaustedError("the message is too large to send");

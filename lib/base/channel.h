@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -20,6 +21,9 @@ struct Message {
   std::string bytes;
   std::vector<Fd> fds;
 };
+
+// Two ends of one connection, both close-on-exec.
+absl::StatusOr<std::pair<Fd, Fd>> MakeSocketPair();
 
 // Unavailable when the peer has gone.
 absl::Status SendMessage(int socket, absl::string_view bytes, absl::Span<const int> fds = {});

@@ -1,13 +1,16 @@
 #include "lib/base/fd.h"
 
 #include <linux/openat2.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 
@@ -76,7 +79,7 @@ absl::StatusOr<Fd> OpenRegularFile(const std::string& path, int root) {
   return fd;
 }
 
-absl::StatusOr<std::string> ReadToEnd(int fd) {
+absl::StatusOr<std::string> ReadToEnd(int fd, size_t max_bytes) {
   std::string bytes;
   std::array<char, 65536> block;
   while (true) {
@@ -84,12 +87,16 @@ absl::StatusOr<std::string> ReadToEnd(int fd) {
     if (count < 0) return ErrnoError("cannot read");
     if (count == 0) return bytes;
     bytes.append(block.data(), count);
+    if (bytes.size() > max_bytes) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("it is over the limit of ", max_bytes, " bytes"));
+    }
   }
 }
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
   ASSIGN_OR_RETURN(const Fd fd, Open(path));
-  absl::StatusOr<std::string> bytes = ReadToEnd(fd.get());
+  absl::StatusOr<std::string> bytes = ReadToEnd(fd.get(), max_bytes);
   if (!bytes.ok()) return WithContext(path, bytes.status());
   return bytes;
 }
@@ -101,6 +108,15 @@ absl::Status WriteAll(int fd, absl::string_view bytes) {
     bytes.remove_prefix(count);
   }
   return absl::OkStatus();
+}
+
+std::optional<size_t> WaitForInput(absl::Span<const int> fds, int timeout_ms) {
+  std::vector<pollfd> watched;
+  watched.reserve(fds.size());
+  for (const int fd : fds) watched.push_back({.fd = fd, .events = POLLIN});
+  if (TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), timeout_ms)) <= 0)
+    return std::nullopt;
+  return std::ranges::find_if(watched, &pollfd::revents) - watched.begin();
 }
 
 absl::Status MakeDirectories(const std::string& path, mode_t mode) {

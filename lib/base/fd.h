@@ -5,9 +5,12 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "absl/types/span.h"
 #include "lib/base/status.h"
 
 namespace hotline {
@@ -59,9 +62,14 @@ absl::StatusOr<Fd> Open(const std::string& path, int flags = O_RDONLY, mode_t mo
 // opened, because opening them can block or have effects.
 absl::StatusOr<Fd> OpenRegularFile(const std::string& path, int root = -1);
 
-absl::StatusOr<std::string> ReadToEnd(int fd);
-absl::StatusOr<std::string> ReadFile(const std::string& path);
+// ResourceExhausted past `max_bytes`.
+absl::StatusOr<std::string> ReadToEnd(int fd, size_t max_bytes = SIZE_MAX);
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes = SIZE_MAX);
 absl::Status WriteAll(int fd, absl::string_view bytes);
+
+// The index of the first of `fds` that is readable or closed, once there is one. Negative ones are
+// passed over. Nothing if `timeout_ms`, when it is not negative, passes first.
+std::optional<size_t> WaitForInput(absl::Span<const int> fds, int timeout_ms = -1);
 
 // With its parents. Only the last one gets `mode`, and only if it is new.
 absl::Status MakeDirectories(const std::string& path, mode_t mode);

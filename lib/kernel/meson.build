@@ -1,0 +1,16 @@
+kernel_dep = declare_dependency(
+  dependencies: base_dep,
+  link_with: static_library(
+    'kernel',
+    files(
+      'cgroup.cc',
+      'perf_event.cc',
+      'perf_records.cc',
+      'perf_ring.cc',
+      'procfs.cc',
+      'sampler_program.cc',
+    ),
+    sampler_skeleton,
+    dependencies: [base_dep, libbpf_dep],
+  ),
+)

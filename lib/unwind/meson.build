@@ -10,6 +10,7 @@ unwind_dep = declare_dependency(
       'frame_program.cc',
       'frame_state.cc',
       'table_builder.cc',
+      'walker.cc',
     ),
     include_directories: root_include,
   ),

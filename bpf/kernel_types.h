@@ -1,0 +1,62 @@
+// The members of kernel structures that the programs read. libbpf finds each one by name in the
+// running kernel's BTF, so neither their order nor the rest of the structure matters.
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+// The order matters: libbpf's headers expect the kernel's types.
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct upid {
+  int nr;
+  void* ns;
+};
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+
+struct maple_tree {
+  void* ma_root;
+};
+
+struct ma_state {
+  struct maple_tree* tree;
+  unsigned long index;
+  unsigned long last;
+};
+
+struct vm_area_struct {
+  struct file* vm_file;
+};
+
+struct mm_struct {
+  struct maple_tree mm_mt;
+  unsigned long start_stack;
+  unsigned long end_code;
+};
+
+struct thread_struct {
+  unsigned long fsbase;
+};
+
+struct task_struct {
+  unsigned int flags;
+  int tgid;
+  struct mm_struct* mm;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  __u64 start_time;
+  __u64 self_exec_id;
+  unsigned long sas_ss_sp;
+  unsigned long sas_ss_size;
+  struct thread_struct thread;
+};
+
+#pragma clang attribute pop
+
+enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x00200000 };

@@ -1,0 +1,118 @@
+// What the BPF programs and the collector share: the tables that user space writes, and the
+// records that the kernel side sends.
+#pragma once
+
+#include <linux/types.h>
+
+#include "bpf/frame.h"
+#include "bpf/rule.h"
+
+enum {
+  HL_MAX_RECORDINGS = 32,  // At one time.
+  HL_MAX_EVENTS = 16,      // In one recording.
+  HL_MAX_PROCESSES = 2048,
+  HL_MAX_RANGES = 63,  // In one process.
+  HL_MAX_ROWS = 1 << 21,
+  HL_MAX_RULES = 1 << 15,
+  HL_RANGE_ROW_BITS = 16,  // A range has at most 2 to this power rows.
+  HL_MAX_KERNEL_FRAMES = 127,
+  HL_MAX_SAMPLE_FRAMES = HL_MAX_KERNEL_FRAMES + (int)HL_MAX_FRAMES,
+  HL_PAGE_SIZE = 4096,
+  HL_MAX_STACK_COPY = 256 * 1024,
+};
+
+// These two rules come first in the table of rules.
+enum { HL_UNKNOWN_RULE_INDEX = 0, HL_FRAME_POINTER_RULE_INDEX = 1 };
+
+// A stretch of one process's code, and the rows that cover it.
+struct hl_range {
+  __u64 start;
+  __u32 size;         // 0 in a free entry.
+  __u32 row_address;  // Of `start`.
+  __u32 first_row;
+  __u32 row_count;  // 0 for generated code, which is walked by its frame pointers.
+  __u64 tag;        // See HL_TAG_SHIFT.
+};
+
+// The ranges that a process's samples have needed so far.
+struct hl_process {
+  __u64 image;  // As in hl_sample. The ranges hold for this image alone.
+  // Changes, to a number that no process has had, whenever a range is withdrawn. Cached rules and
+  // walks in progress hold only for the generation that they began in.
+  __u32 generation;
+  __u32 range_count;
+  __u64 padding[2];
+  struct hl_range ranges[HL_MAX_RANGES];
+};
+
+// A process is in the recording at index i if serials[i] is that recording's serial number.
+struct hl_membership {
+  __u32 serials[HL_MAX_RECORDINGS];
+};
+
+// The cookie with which the sampling program is attached to an event.
+union hl_cookie {
+  __u64 value;
+  struct {
+    __u16 recording;  // Its index.
+    __u16 event;
+    __u32 serial;  // 0 if the recording takes every process.
+  } parts;
+};
+
+// The state of one recording's sample buffer on one CPU. The counts only grow.
+struct hl_buffer {
+  __u64 lost[HL_MAX_EVENTS];
+  __u64 shortened[HL_MAX_EVENTS];
+  __u64 stack_bytes_sent;
+  // User space raises this as it reads, so that stack copies never crowd out samples.
+  __u64 stack_bytes_allowed;
+  __u64 padding[6];
+};
+
+// perf puts a 4-byte size in front of each record. Records are sent from `type` on, and
+// `size_field` stands for that size, so that the rest arrives aligned.
+struct hl_header {
+  __u32 size_field;
+  __u32 type;
+};
+enum { HL_RECORD_SAMPLE = 1, HL_RECORD_RESUME, HL_RECORD_STACK_PAGE };
+
+enum hl_ending {
+  HL_WHOLE,  // Also where there is no user stack to give.
+  HL_CUT,
+  // The walk met code that it has no range for. A resume record and stack pages precede the sample.
+  HL_UNFINISHED,
+};
+
+// The top bits of each user address name the module and the load address that the walker took it
+// to be in, so that user space can tell if it was misled.
+enum { HL_TAG_SHIFT = 48 };
+
+struct hl_sample {
+  struct hl_header header;
+  __u64 time_ns;
+  __u64 period;
+  __u64 image;        // Differs between processes, and changes with each exec.
+  __u32 kernel_tgid;  // In the initial PID namespace: the key to its hl_process.
+  __u32 pid;          // In the collector's.
+  __u32 tid;
+  __u16 event;
+  __u16 ending;  // enum hl_ending
+  __u32 kernel_frames;
+  __u32 user_frames;
+  // The kernel frames and then the user frames, each innermost first. Only those used are sent.
+  __u64 frames[HL_MAX_SAMPLE_FRAMES];
+};
+
+struct hl_resume {
+  struct hl_header header;
+  struct hl_frame frame;
+};
+
+struct hl_stack_page {
+  struct hl_header header;
+  __u64 address;
+  __u64 size;
+  __u8 bytes[HL_PAGE_SIZE];
+};

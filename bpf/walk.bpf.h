@@ -1,0 +1,107 @@
+// Walks the current task's user stack with the tables.
+#pragma once
+
+#include "bpf/step.h"
+#include "bpf/tables.bpf.h"
+
+// A divisor of the page size, so that a block is readable as a whole or not at all.
+enum { BLOCK_SIZE = 512, BLOCK_COUNT = 2 };
+
+// The blocks of the stack that were read last. Two, as one frame's saved words may lie in two.
+struct hl_stack {
+  __u64 addresses[BLOCK_COUNT];
+  __u64 word;
+  __u64 words[BLOCK_COUNT * BLOCK_SIZE / 8];
+};
+
+// Leaves the word in stack->word, and says whether it could be read.
+__noinline int fetch_word(struct hl_stack* stack, __u64 address) {
+  if (stack == NULL) return 0;
+  if (address % 8 != 0) return bpf_probe_read_user(&stack->word, 8, (void*)address) == 0;
+  const __u64 block_address = address / BLOCK_SIZE * BLOCK_SIZE;
+  const __u64 block = address / BLOCK_SIZE % BLOCK_COUNT;
+  if (stack->addresses[block] != block_address) {
+    stack->addresses[block] = 1;
+    if (bpf_probe_read_user(&stack->words[block * BLOCK_SIZE / 8], BLOCK_SIZE,
+                            (void*)block_address) != 0) {
+      return 0;
+    }
+    stack->addresses[block] = block_address;
+  }
+  stack->word = stack->words[address % (sizeof stack->words) / 8];
+  return 1;
+}
+
+HL_INLINE struct hl_word hl_read_word(struct hl_stack* stack, __u64 address) {
+  const __u64 valid = fetch_word(stack, address) & 1;
+  return (struct hl_word){stack->word, valid};
+}
+
+__noinline int step_to_caller(struct hl_frame* frame, const struct hl_rule* rule,
+                              struct hl_stack* stack) {
+  if (frame == NULL || rule == NULL || stack == NULL) return HL_STEP_CUT;
+  return hl_step(frame, rule, stack);
+}
+
+struct walk {
+  __u32 generation;
+  __u32 cpu;
+  struct rule_search search;
+  struct hl_resume resume;
+  struct hl_stack stack;
+  struct hl_sample sample;
+};
+
+struct walk_arguments {
+  struct walk* walk;
+  const struct hl_process* process;
+};
+
+static long walk_one_frame(__u32 index __attribute__((unused)), struct walk_arguments* arguments) {
+  struct walk* walk = arguments->walk;
+  struct hl_sample* sample = &walk->sample;
+  struct hl_frame* frame = &walk->resume.frame;
+
+  walk->search.address = hl_rule_address(frame);
+  const __u32 rule_index =
+      find_rule(arguments->process, walk->generation, walk->cpu, &walk->search);
+  const struct hl_rule* rule = bpf_map_lookup_elem(&rules, &rule_index);
+  if (rule == NULL) {
+    sample->ending = HL_UNFINISHED;
+    return 1;
+  }
+  const __u64 position = (__u64)sample->kernel_frames + sample->user_frames;
+  if (position >= HL_MAX_SAMPLE_FRAMES) return 1;
+  sample->frames[position] = hl_name_address(frame, rule) | walk->search.tag;
+  ++sample->user_frames;
+
+  const int result = step_to_caller(frame, rule, &walk->stack);
+  if (result == HL_STEP_ROOT) sample->ending = HL_WHOLE;
+  return result != HL_STEP_CALLER;
+}
+
+HL_INLINE void start_walk(struct walk* walk, const struct pt_regs* regs) {
+#define HL_TAKE(dwarf, member, perf, index) walk->resume.frame.regs[dwarf] = regs->member;
+  HL_FOR_EACH_REGISTER(HL_TAKE)
+#undef HL_TAKE
+  hl_mark_interrupted(&walk->resume.frame);
+  walk->sample.user_frames = 0;
+  walk->sample.ending = HL_UNFINISHED;
+}
+
+// Fills in the user frames and the ending of walk->sample.
+HL_INLINE void walk_user_stack(struct walk* walk, const struct pt_regs* regs) {
+  start_walk(walk, regs);
+  const struct hl_process* process = find_process(walk->sample.kernel_tgid);
+  if (process == NULL) return;
+  const volatile __u32* generation = &process->generation;
+  walk->generation = *generation;
+  if (*(const volatile __u64*)&process->image != walk->sample.image) return;
+
+  for (int i = 0; i < BLOCK_COUNT; ++i) walk->stack.addresses[i] = 1;
+  walk->sample.ending = HL_CUT;
+  struct walk_arguments arguments = {walk, process};
+  bpf_loop(HL_MAX_FRAMES, walk_one_frame, &arguments, 0);
+  // Another CPU changed the tables under us.
+  if (*generation != walk->generation) start_walk(walk, regs);
+}

@@ -1,0 +1,112 @@
+#include "lib/kernel/perf_event.h"
+
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace hotline {
+namespace {
+
+std::string Remedy(int error, const perf_event_attr& attribute, PerfScope scope) {
+  if (error == EACCES || error == EPERM) {
+    const int64_t paranoid = PerfSetting("paranoid", 2);
+    const bool own_processes = scope.thread >= 0;
+    if (own_processes && paranoid <= 2) return "; it is not your process, so run as root";
+    return absl::StrCat("; run as root (with sudo), or lower the sysctl kernel.perf_event_paranoid",
+                        " from ", paranoid, " to ", own_processes ? 2 : 0);
+  }
+  if (attribute.type == PERF_TYPE_HARDWARE && (error == ENOENT || error == EOPNOTSUPP)) {
+    return "; this machine has no such hardware counter, as is usual in a virtual machine; "
+           "cpu-clock, page-faults and context-switches work everywhere";
+  }
+  if (error == EMFILE) return "; raise the limit on open files (ulimit -n)";
+  if (scope.cgroup >= 0 && (error == ENOENT || error == EBADF)) {
+    return "; the cgroup must be in the unified hierarchy, with the perf_event controller";
+  }
+  const int64_t max_rate = PerfSetting("max_sample_rate", 0);
+  if (attribute.freq && attribute.sample_freq > static_cast<uint64_t>(max_rate)) {
+    return absl::StrCat("; kernel.perf_event_max_sample_rate allows ", max_rate, " Hz at most");
+  }
+  return error == EINVAL ? "; Linux 6.1 or later is needed" : "";
+}
+
+}  // namespace
+
+absl::StatusOr<Fd> OpenPerfEvent(perf_event_attr attribute, PerfScope scope, int cpu,
+                                 absl::string_view name) {
+  attribute.use_clockid = 1;
+  attribute.clockid = CLOCK_MONOTONIC;
+  attribute.read_format = PERF_FORMAT_LOST;
+  const bool by_cgroup = scope.cgroup >= 0;
+  Fd event(static_cast<int>(
+      syscall(SYS_perf_event_open, &attribute, by_cgroup ? scope.cgroup : scope.thread, cpu, -1,
+              PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0))));
+  if (event.valid()) return event;
+  const int error = errno;
+  const absl::Status status = ErrnoError(absl::StrCat("cannot sample ", name), error);
+  return absl::Status(error == ENOENT ? absl::StatusCode::kUnimplemented : status.code(),
+                      absl::StrCat(status.message(), Remedy(error, attribute, scope)));
+}
+
+perf_event_attr SilentEvent(uint64_t config) {
+  perf_event_attr attribute{.type = PERF_TYPE_SOFTWARE, .size = sizeof attribute, .config = config};
+  attribute.sample_period = 1;
+  attribute.exclude_kernel = 1;
+  return attribute;
+}
+
+void SetEnabled(const Fd& event, bool enabled) {
+  ioctl(event.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+absl::Status RedirectOutput(const Fd& event, const Fd& ring_owner) {
+  if (ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owner.get()) != 0) {
+    return ErrnoError("cannot connect an event to its buffer");
+  }
+  return absl::OkStatus();
+}
+
+uint64_t PerfEventId(const Fd& event) {
+  uint64_t id = 0;
+  ioctl(event.get(), PERF_EVENT_IOC_ID, &id);
+  return id;
+}
+
+uint64_t LostRecords(const Fd& event) {
+  struct {
+    uint64_t count;
+    uint64_t lost;
+  } reading{};
+  return read(event.get(), &reading, sizeof reading) == sizeof reading ? reading.lost : 0;
+}
+
+absl::StatusOr<std::vector<int>> OnlineCpus() {
+  ASSIGN_OR_RETURN(const std::string list, ReadFile("/sys/devices/system/cpu/online"));
+  std::vector<int> cpus;
+  for (const absl::string_view range : absl::StrSplit(list, ',')) {
+    const std::vector<absl::string_view> ends = absl::StrSplit(range, '-');
+    int first = 0;
+    int last = 0;
+    if (!absl::SimpleAtoi(ends.front(), &first) || !absl::SimpleAtoi(ends.back(), &last)) {
+      return absl::InternalError(absl::StrCat("cannot understand the list of CPUs: ", list));
+    }
+    for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+int64_t PerfSetting(absl::string_view name, int64_t fallback) {
+  const absl::StatusOr<std::string> text =
+      ReadFile(absl::StrCat("/proc/sys/kernel/perf_event_", name));
+  int64_t value = 0;
+  return text.ok() && absl::SimpleAtoi(*text, &value) ? value : fallback;
+}
+
+}  // namespace hotline

@@ -1,0 +1,40 @@
+// perf_event_open and the calls on its descriptors.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "lib/base/fd.h"
+
+namespace hotline {
+
+// Whose events are counted. With neither member set, everybody's.
+struct PerfScope {
+  pid_t thread = -1;  // 0 is the calling thread.
+  int cgroup = -1;    // A descriptor of its folder.
+};
+
+// Times are of CLOCK_MONOTONIC, and the descriptor can be asked for LostRecords. `name` is for the
+// error, which says how to mend it.
+absl::StatusOr<Fd> OpenPerfEvent(perf_event_attr attribute, PerfScope scope, int cpu,
+                                 absl::string_view name);
+
+// An event that never fires, and serves to own a ring or to hear of processes.
+perf_event_attr SilentEvent(uint64_t config = PERF_COUNT_SW_DUMMY);
+
+void SetEnabled(const Fd& event, bool enabled);
+absl::Status RedirectOutput(const Fd& event, const Fd& ring_owner);
+// What records of this event, and of the copies that tasks inherit, carry as their ID.
+uint64_t PerfEventId(const Fd& event);
+// How many of its records found the ring full, so far.
+uint64_t LostRecords(const Fd& event);
+
+absl::StatusOr<std::vector<int>> OnlineCpus();
+
+// The value of the sysctl kernel.perf_event_NAME, or `fallback` if it cannot be read.
+int64_t PerfSetting(absl::string_view name, int64_t fallback);
+
+}  // namespace hotline

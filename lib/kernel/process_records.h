@@ -1,0 +1,48 @@
+// What the kernel says of processes, whether in perf's records or in /proc.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "lib/base/address.h"
+
+namespace hotline {
+
+struct MappedFile {
+  dev_t device = 0;
+  uint64_t inode = 0;       // 0 for anonymous memory.
+  uint64_t generation = 0;  // Tells apart the files that have had one inode; 0 if not known.
+  std::string path;         // It ends in " (deleted)" if the file has been.
+};
+
+struct MemoryArea {
+  RuntimeAddress start;
+  RuntimeAddress end;
+  FileOffset offset;
+  bool executable = true;
+  MappedFile file;
+};
+
+struct TaskForked {
+  pid_t parent_pid = 0;
+  pid_t parent_tid = 0;
+};
+
+struct TaskNamed {
+  std::string name;
+  bool by_exec = false;
+};
+
+struct TaskExited {};
+
+struct ProcessRecord {
+  int64_t time_ns = 0;
+  pid_t pid = 0;  // 0 for a process outside our PID namespace.
+  pid_t tid = 0;
+  std::variant<TaskForked, TaskNamed, MemoryArea, TaskExited> change;
+};
+
+}  // namespace hotline

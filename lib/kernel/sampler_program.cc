@@ -1,0 +1,123 @@
+#include "lib/kernel/sampler_program.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "bpf/sampler.skel.h"
+
+namespace hotline {
+namespace {
+
+uint32_t RingIndex(uint16_t recording, int cpu) { return (cpu * HL_MAX_RECORDINGS) + recording; }
+
+int PrintLibbpfWarning(libbpf_print_level level, const char* format, va_list arguments) {
+  return level == LIBBPF_WARN ? std::vfprintf(stderr, format, arguments) : 0;
+}
+
+template <typename T>
+absl::StatusOr<absl::Span<T>> MapArray(const bpf_map* map, std::vector<MappedMemory>& mappings) {
+  const size_t count = bpf_map__max_entries(map);
+  ASSIGN_OR_RETURN(MappedMemory memory, MappedMemory::Map(bpf_map__fd(map), count * sizeof(T),
+                                                          PROT_READ | PROT_WRITE, MAP_SHARED));
+  return absl::Span<T>(reinterpret_cast<T*>(mappings.emplace_back(std::move(memory)).data()),
+                       count);
+}
+
+absl::Status LoadError(int error) {
+  const absl::Status status = ErrnoError("cannot load the BPF unwinder", error);
+  return {status.code(),
+          absl::StrCat(status.message(), error == EPERM
+                                             ? "; it needs root"
+                                             : "; it needs Linux 6.1 or later, with BTF (set "
+                                               "HOTLINE_BPF_LOG=1 for the kernel's reasons)")};
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SamplerProgram>> SamplerProgram::Load() {
+  libbpf_set_print(std::getenv("HOTLINE_BPF_LOG") != nullptr ? PrintLibbpfWarning : nullptr);
+  sampler_bpf* skeleton = sampler_bpf::open();
+  if (skeleton == nullptr) return LoadError(errno);
+  std::unique_ptr<SamplerProgram> program(new SamplerProgram(skeleton));
+  RETURN_IF_ERROR(program->LoadAndAttach());
+  return program;
+}
+
+absl::Status SamplerProgram::LoadAndAttach() {
+  const int cpus = libbpf_num_possible_cpus();
+  if (cpus < 0) return ErrnoError("cannot count the CPUs", -cpus);
+  const auto& maps = skeleton_->maps;
+  bpf_map__set_max_entries(maps.rule_cache, cpus * bpf_map__max_entries(maps.rule_cache));
+  bpf_map__set_max_entries(maps.rings, cpus * HL_MAX_RECORDINGS);
+  bpf_map__set_max_entries(maps.buffers, cpus * HL_MAX_RECORDINGS);
+  if (const int error = sampler_bpf::load(skeleton_); error != 0) return LoadError(-error);
+
+  bpf_test_run_opts run{.sz = sizeof run};
+  if (bpf_prog_test_run_opts(bpf_program__fd(skeleton_->progs.learn_namespace), &run) != 0) {
+    return LoadError(errno);
+  }
+  skeleton_->links.inherit_membership = bpf_program__attach(skeleton_->progs.inherit_membership);
+  if (skeleton_->links.inherit_membership == nullptr) return LoadError(errno);
+  skeleton_->links.watch_mappings = bpf_program__attach(skeleton_->progs.watch_mappings);
+
+  ASSIGN_OR_RETURN(tables_.rows, MapArray<hl_row>(maps.rows, mappings_));
+  ASSIGN_OR_RETURN(tables_.rules, MapArray<hl_rule>(maps.rules, mappings_));
+  ASSIGN_OR_RETURN(tables_.processes, MapArray<hl_process>(maps.processes, mappings_));
+  ASSIGN_OR_RETURN(buffers_, MapArray<hl_buffer>(maps.buffers, mappings_));
+  tables_.last_generation = &skeleton_->bss->last_generation;
+  return absl::OkStatus();
+}
+
+SamplerProgram::~SamplerProgram() { sampler_bpf::destroy(skeleton_); }
+
+bool SamplerProgram::watches_mappings() const { return skeleton_->links.watch_mappings != nullptr; }
+
+absl::StatusOr<Fd> SamplerProgram::Attach(const Fd& event, hl_cookie cookie) const {
+  // libbpf's own call for this would also enable the event.
+  bpf_link_create_opts options{.sz = sizeof options};
+  options.perf_event.bpf_cookie = cookie.value;
+  Fd link(bpf_link_create(bpf_program__fd(skeleton_->progs.take_sample), event.get(),
+                          BPF_PERF_EVENT, &options));
+  if (!link.valid()) return ErrnoError("cannot attach the BPF unwinder to an event");
+  return link;
+}
+
+absl::Status SamplerProgram::SetRing(uint16_t recording, int cpu, const Fd& ring) const {
+  const int map = bpf_map__fd(skeleton_->maps.rings);
+  const uint32_t key = RingIndex(recording, cpu);
+  const int value = ring.get();
+  const int error = ring.valid() ? bpf_map_update_elem(map, &key, &value, BPF_ANY)
+                                 : bpf_map_delete_elem(map, &key);
+  return error == 0 ? absl::OkStatus() : ErrnoError("cannot give the BPF unwinder its buffer");
+}
+
+hl_buffer& SamplerProgram::buffer(uint16_t recording, int cpu) const {
+  return buffers_[RingIndex(recording, cpu)];
+}
+
+absl::Status SamplerProgram::AddMember(const Fd& process, hl_cookie cookie) const {
+  const int map = bpf_map__fd(skeleton_->maps.members);
+  const int key = process.get();
+  hl_membership membership{};
+  bpf_map_lookup_elem(map, &key, &membership);
+  membership.serials[cookie.parts.recording] = cookie.parts.serial;
+  if (bpf_map_update_elem(map, &key, &membership, BPF_ANY) != 0) {
+    return ErrnoError("cannot attach to the process", errno == ENOENT ? ESRCH : errno);
+  }
+  return absl::OkStatus();
+}
+
+void SamplerProgram::SetProcessIndex(uint32_t kernel_tgid, uint32_t index) const {
+  bpf_map_update_elem(bpf_map__fd(skeleton_->maps.process_index), &kernel_tgid, &index, BPF_ANY);
+}
+
+void SamplerProgram::RemoveProcessIndex(uint32_t kernel_tgid) const {
+  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.process_index), &kernel_tgid);
+}
+
+}  // namespace hotline

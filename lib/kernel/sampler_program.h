@@ -1,0 +1,57 @@
+// The loaded BPF programs and their maps. One thread owns them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "bpf/sampler.h"
+#include "lib/base/fd.h"
+
+struct sampler_bpf;
+
+namespace hotline {
+
+// The arrays that the kernel side reads while we write them.
+struct SharedTables {
+  absl::Span<hl_row> rows;
+  absl::Span<hl_rule> rules;
+  absl::Span<hl_process> processes;
+  uint32_t* last_generation = nullptr;
+};
+
+class SamplerProgram {
+ public:
+  static absl::StatusOr<std::unique_ptr<SamplerProgram>> Load();
+  ~SamplerProgram();
+
+  // Whether the kernel withdraws a range as soon as something else is mapped over it. Without that,
+  // the first stack through the new code is cut.
+  bool watches_mappings() const;
+
+  // The program runs at each of the event's overflows for as long as the result is open.
+  absl::StatusOr<Fd> Attach(const Fd& event, hl_cookie cookie) const;
+
+  // `ring` is a BPF output event on that CPU; an invalid one takes the last one away.
+  absl::Status SetRing(uint16_t recording, int cpu, const Fd& ring) const;
+  hl_buffer& buffer(uint16_t recording, int cpu) const;
+
+  // Puts a process, and the children that it has from now on, in a recording.
+  absl::Status AddMember(const Fd& process, hl_cookie cookie) const;
+
+  const SharedTables& tables() const { return tables_; }
+  void SetProcessIndex(uint32_t kernel_tgid, uint32_t index) const;
+  void RemoveProcessIndex(uint32_t kernel_tgid) const;
+
+ private:
+  explicit SamplerProgram(sampler_bpf* skeleton) : skeleton_(skeleton) {}
+  absl::Status LoadAndAttach();
+
+  sampler_bpf* skeleton_;
+  std::vector<MappedMemory> mappings_;
+  SharedTables tables_;
+  absl::Span<hl_buffer> buffers_;
+};
+
+}  // namespace hotline
