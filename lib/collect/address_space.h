@@ -1,0 +1,66 @@
+// Which code a process has at which address.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "lib/collect/module_registry.h"
+#include "lib/collect/range_map.h"
+
+namespace hotline {
+
+struct Mapping {
+  std::shared_ptr<LoadedModule> module;  // Null for generated code.
+  RuntimeAddress origin;                 // Where the file's first byte is, or would be.
+  // Anonymous memory that holds a copy of the module's code, as laid out in memory.
+  bool remapped = false;
+  int64_t since_ns = 0;
+};
+using MappedRange = RangeMap<Mapping>::Range;
+
+// The code at one address.
+struct Code {
+  LoadedModule* module = nullptr;  // Null for generated code.
+  LinkAddress address;
+  // Around the address, where the module and the distance to link-time addresses stay the same.
+  RuntimeAddress start;
+  RuntimeAddress end;
+  uint64_t tag = 0;  // See HL_TAG_SHIFT. Never 0.
+};
+
+// The range's module, if it has one, is described. Nothing if the file has no code there.
+std::optional<Code> CodeAt(const MappedRange& range, RuntimeAddress address);
+
+// The kernel does not report unmapping, so a range stays until another covers it. That is
+// harmless, as nothing runs there.
+class AddressSpace {
+ public:
+  // With `keep_history`, Find still answers for earlier times, until ForgetHistory.
+  void Map(MappedRange range, bool keep_history);
+  void ForgetHistory() { history_.clear(); }
+
+  // Valid until the next Map.
+  const MappedRange* Find(RuntimeAddress address, int64_t time_ns) const;
+  bool HasFileCodeIn(RuntimeAddress start, RuntimeAddress end) const;
+  // Widens generated code up to the modules on either side.
+  void WidenToNeighbours(Code& generated) const;
+
+  // For a forked child. It is cheap, as most children soon exec.
+  AddressSpace Share() const;
+  // Changes whenever an address changes its meaning.
+  uint64_t version() const { return version_; }
+
+ private:
+  struct Replaced {
+    MappedRange range;
+    int64_t until_ns;
+  };
+
+  std::shared_ptr<RangeMap<Mapping>> current_ = std::make_shared<RangeMap<Mapping>>();
+  std::vector<Replaced> history_;
+  uint64_t version_ = 0;
+};
+
+}  // namespace hotline

@@ -1,0 +1,140 @@
+// Samples that the BPF program takes. Its events belong to CPUs, not to tasks: a task's own event
+// would start its period afresh in each new process, and so miss much of the brief ones.
+#include <array>
+#include <utility>
+
+#include "bpf/sampler.h"
+#include "lib/base/units.h"
+#include "lib/collect/sample_source.h"
+#include "lib/kernel/procfs.h"
+#include "lib/kernel/sampler_program.h"
+
+namespace hotline {
+namespace {
+
+// A few stack copies are enough to wake us for their tables. Finished samples take hundreds.
+constexpr size_t kWakeupBytes = 64 * kKiB;
+
+uint32_t NewSerial() {
+  static uint32_t last = 0;
+  return ++last;
+}
+
+class BpfSource : public SampleSource {
+ public:
+  BpfSource(const SamplerProgram* program, uint16_t index, bool some_processes)
+      : program_(program) {
+    cookie_.parts = {.recording = index, .serial = some_processes ? NewSerial() : 0};
+  }
+
+  ~BpfSource() override {
+    links_.clear();
+    for (const Cpu& cpu : cpus()) program_->SetRing(index(), cpu.number, Fd()).IgnoreError();
+  }
+
+  absl::Status Open(const RecordingSpec& spec, size_t buffer_bytes) {
+    perf_event_attr output = SilentEvent(PERF_COUNT_SW_BPF_OUTPUT);
+    output.sample_type = PERF_SAMPLE_RAW;
+    RETURN_IF_ERROR(OpenRings(output, {}, buffer_bytes, kWakeupBytes));
+    const PerfScope scope{.cgroup = spec.target.cgroup.get()};
+    for (const Cpu& cpu : cpus()) {
+      program_->buffer(index(),
+                       cpu.number) = {.stack_bytes_allowed = cpu.samples.capacity() / 4 * 3};
+      RETURN_IF_ERROR(program_->SetRing(index(), cpu.number, cpu.samples.event()));
+      RETURN_IF_ERROR(ListenToProcesses(scope, cpu));
+      hl_cookie cookie = cookie_;
+      for (const Event& event : spec.events) {
+        ASSIGN_OR_RETURN(const perf_event_attr attribute, SamplingAttribute(event, spec.rate));
+        ASSIGN_OR_RETURN(const OpenEvent* opened,
+                         OpenSampledEvent(attribute, scope, cpu, cookie.parts.event, event.name));
+        ASSIGN_OR_RETURN(links_.emplace_back(), program_->Attach(opened->fd, cookie));
+        ++cookie.parts.event;
+      }
+    }
+    counted_.resize(cpus().size());
+    return absl::OkStatus();
+  }
+
+  absl::Status Follow(const Fd& process, pid_t /*pid*/) override {
+    return program_->AddMember(process, cookie_);
+  }
+
+  void FollowNewLeader(pid_t pid) override {
+    if (const absl::StatusOr<Fd> process = OpenProcess(pid); process.ok() && overhears()) {
+      Follow(*process, pid).IgnoreError();
+    }
+  }
+
+  bool overhears() const override { return cookie_.parts.serial != 0; }
+
+ private:
+  uint16_t index() const { return cookie_.parts.recording; }
+
+  bool Decode(absl::string_view record, Cpu& cpu) override {
+    const char* body = record.data() + sizeof(perf_event_header);
+    const uint32_t type = reinterpret_cast<const hl_header*>(body)->type;
+    RawSample& sample = cpu.next;
+    if (type == HL_RECORD_RESUME) {
+      sample.resume = reinterpret_cast<const hl_resume*>(body)->frame;
+      sample.stack.Clear();
+    } else if (type == HL_RECORD_STACK_PAGE) {
+      const auto& page = *reinterpret_cast<const hl_stack_page*>(body);
+      sample.stack.Add(page.address, {reinterpret_cast<const char*>(page.bytes), page.size});
+      program_->buffer(index(), cpu.number).stack_bytes_allowed += page.size;
+    } else {
+      Take(*reinterpret_cast<const hl_sample*>(body), sample);
+    }
+    return type == HL_RECORD_SAMPLE;
+  }
+
+  static void Take(const hl_sample& sent, RawSample& sample) {
+    sample.time_ns = static_cast<int64_t>(sent.time_ns);
+    sample.period = sent.period;
+    sample.pid = static_cast<pid_t>(sent.pid);
+    sample.tid = static_cast<pid_t>(sent.tid);
+    sample.event = sent.event;
+    sample.kernel_tgid = sent.kernel_tgid;
+    sample.image = sent.image;
+    const auto* kernel = reinterpret_cast<const uint64_t*>(sent.frames);
+    const uint64_t* user = kernel + sent.kernel_frames;
+    sample.kernel_frames.assign(kernel, user);
+    sample.user_frames.assign(user, user + sent.user_frames);
+    sample.ending = sent.ending == HL_WHOLE ? RawSample::Ending::kWhole
+                    : sent.ending == HL_CUT ? RawSample::Ending::kCut
+                                            : RawSample::Ending::kUnfinished;
+  }
+
+  void CountLostSamples(Consumer& consumer) override {
+    for (size_t i = 0; i < cpus().size(); ++i) {
+      const int cpu = cpus()[i].number;
+      const hl_buffer now = program_->buffer(index(), cpu);
+      const hl_buffer before = std::exchange(counted_[i], now);
+      for (uint16_t event = 0; event < HL_MAX_EVENTS; ++event) {
+        if (const auto lost = static_cast<int64_t>(now.lost[event] - before.lost[event])) {
+          consumer.OnLoss(event, cpu, kLostSamples, lost);
+        }
+        if (const auto cut = static_cast<int64_t>(now.shortened[event] - before.shortened[event])) {
+          consumer.OnLoss(event, cpu, kShortenedStacks, cut);
+        }
+      }
+    }
+  }
+
+  const SamplerProgram* program_;
+  hl_cookie cookie_{};
+  std::vector<Fd> links_;
+  std::vector<hl_buffer> counted_;  // For each of cpus().
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SampleSource>> OpenBpfSource(const RecordingSpec& spec,
+                                                            size_t buffer_bytes,
+                                                            const SamplerProgram* program,
+                                                            uint16_t index) {
+  auto source = std::make_unique<BpfSource>(program, index, !spec.target.processes.empty());
+  RETURN_IF_ERROR(source->Open(spec, buffer_bytes));
+  return source;
+}
+
+}  // namespace hotline

@@ -1,0 +1,198 @@
+#include "lib/collect/collector.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <future>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "lib/collect/recorder.h"
+#include "lib/kernel/procfs.h"
+
+namespace hotline {
+namespace {
+
+// Less is the jitter of reading two clocks.
+constexpr int64_t kClockStep = 10 * kMillisecond;
+
+}  // namespace
+
+class Collector::Loop {
+ public:
+  explicit Loop(CollectorOptions options)
+      : options_(std::move(options)),
+        services_(options_.symbols, options_.module_buffer_bytes, mailbox_.get()) {
+    services_.boot_id = ReadBootId();
+    Watch(mailbox_->bell().fd().get());
+    thread_ = std::jthread([this](const std::stop_token& stop) { Run(stop); });
+  }
+
+  ~Loop() {
+    thread_.request_stop();
+    mailbox_->bell().Ring();
+  }
+
+  // Runs `function` on the loop's thread, and waits for its result.
+  template <typename Function>
+  auto Call(Function function) {
+    std::packaged_task task(std::move(function));
+    auto result = task.get_future();
+    mailbox_->Post([shared = std::make_shared<decltype(task)>(std::move(task))] { (*shared)(); });
+    return result.get();
+  }
+
+  absl::StatusOr<std::shared_ptr<Recording>> Start(RecordingSpec spec) {
+    RETURN_IF_ERROR(CheckProcIsOurs());
+    if (spec.events.empty() || spec.events.size() > HL_MAX_EVENTS) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("a recording takes from 1 to ", int{HL_MAX_EVENTS}, " events"));
+    }
+    auto* const slot = std::find(recorders_.begin(), recorders_.end(), nullptr);
+    if (slot == recorders_.end()) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat(recorders_.size(), " recordings are running, which is the limit; stop one"));
+    }
+    WarmUp();
+    auto recording = std::make_shared<Recording>(mailbox_);
+    ASSIGN_OR_RETURN(std::unique_ptr<SampleSource> source,
+                     OpenSource(spec, slot - recorders_.begin(), *recording));
+    auto recorder = std::make_unique<Recorder>(&services_, std::move(spec), std::move(source),
+                                               recording, options_.flush_interval_ns);
+    RETURN_IF_ERROR(recorder->Start());
+    for (const int fd : recorder->source().WakeupFds()) Watch(fd);
+    *slot = std::move(recorder);
+    return recording;
+  }
+
+  CollectorStatus Status() {
+    CollectorStatus status{
+        .modules = std::ssize(services_.modules),
+        .module_buffer_used_bytes = static_cast<int64_t>(services_.module_buffer.used()),
+        .module_buffer_flushes = services_.module_buffer.flushes(),
+        .workers = services_.tables.worker_pids()};
+    for (const pid_t pid : services_.names.worker_pids()) status.workers.push_back(pid);
+    for (const auto& recorder : recorders_) {
+      if (recorder == nullptr) continue;
+      ++status.recordings;
+      status.processes += static_cast<int64_t>(recorder->process_count());
+    }
+    return status;
+  }
+
+ private:
+  void Watch(int fd) const {
+    epoll_event event{.events = EPOLLIN};
+    epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event);
+  }
+
+  // The workers start while the kernel is busy with our programs.
+  void WarmUp() {
+    for (Lane* lane : {&services_.tables, &services_.names}) {
+      lane->Submit([](WorkerClient& worker) {
+        worker.Start();
+        return Task();
+      });
+    }
+  }
+
+  absl::Status LoadProgram() {
+    if (services_.program != nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(services_.program, SamplerProgram::Load());
+    services_.kernel_tables = std::make_unique<KernelTables>(services_.program.get());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<SampleSource>> OpenSource(const RecordingSpec& spec,
+                                                           uint16_t index, Recording& recording) {
+    const size_t buffer_bytes = std::bit_ceil<size_t>(options_.sample_buffer_bytes);
+    recording.unwinder = spec.unwinder;
+    if (spec.unwinder == Unwinder::kAuto || spec.unwinder == Unwinder::kKernel) {
+      const absl::Status loaded = LoadProgram();
+      recording.unwinder = loaded.ok() ? Unwinder::kKernel : Unwinder::kSnapshot;
+      if (loaded.ok()) return OpenBpfSource(spec, buffer_bytes, services_.program.get(), index);
+      if (spec.unwinder == Unwinder::kKernel) return loaded;
+      if (geteuid() == 0) {
+        recording.warnings.push_back(absl::StrCat(
+            "unwinding from copies of the stack, which costs more: ", loaded.message()));
+      }
+    }
+    return OpenPerfSource(spec, buffer_bytes);
+  }
+
+  void ReadClocks() {
+    const int64_t before_ns = MonotonicNs();
+    const int64_t offset_ns = WallNs() - before_ns;
+    const bool was_interrupted = MonotonicNs() - before_ns > kClockStep / 10;
+    if (services_.wall_offset_ns == 0 ||
+        (!was_interrupted && std::abs(offset_ns - services_.wall_offset_ns) > kClockStep)) {
+      services_.wall_offset_ns = offset_ns;
+    }
+  }
+
+  // Says by when to call again.
+  int64_t StepRecorders() {
+    int64_t deadline_ns = MonotonicNs() + (services_.modules.size() > 0 ? kSecond : kHour);
+    for (std::unique_ptr<Recorder>& recorder : recorders_) {
+      if (recorder == nullptr) continue;
+      if (const std::optional<int64_t> next_ns = recorder->Step()) {
+        deadline_ns = std::min(deadline_ns, *next_ns);
+        continue;
+      }
+      // A worker that is just being started holds copies of these until its exec.
+      for (const int fd : recorder->source().WakeupFds()) {
+        epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
+      }
+      recorder.reset();
+    }
+    return deadline_ns;
+  }
+
+  void Run(const std::stop_token& stop) {
+    int64_t next_sweep_ns = 0;
+    while (!stop.stop_requested()) {
+      ReadClocks();
+      mailbox_->RunPosted();
+      const int64_t deadline_ns = StepRecorders();
+      const int64_t now_ns = MonotonicNs();
+      if (now_ns >= next_sweep_ns) {
+        next_sweep_ns = now_ns + kSecond;
+        services_.modules.Sweep(now_ns);
+      }
+      if (stop.stop_requested()) break;
+      // Which descriptor it was does not matter, as each turn looks at everything.
+      std::array<epoll_event, 64> ready;
+      const int64_t wait_ms =
+          (std::max<int64_t>(0, deadline_ns - now_ns) + kMillisecond - 1) / kMillisecond;
+      epoll_wait(epoll_.get(), ready.data(), ready.size(), static_cast<int>(wait_ms));
+    }
+    for (std::unique_ptr<Recorder>& recorder : recorders_) recorder.reset();
+  }
+
+  const CollectorOptions options_;
+  const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+  const Fd epoll_{epoll_create1(EPOLL_CLOEXEC)};
+  Services services_;
+  std::array<std::unique_ptr<Recorder>, HL_MAX_RECORDINGS> recorders_;
+  std::jthread thread_;
+};
+
+Collector::Collector(CollectorOptions options) {
+  RaiseOpenFileLimit();
+  loop_ = std::make_unique<Loop>(std::move(options));
+}
+
+Collector::~Collector() = default;
+
+absl::StatusOr<std::shared_ptr<Recording>> Collector::Start(RecordingSpec spec) {
+  return loop_->Call([&] { return loop_->Start(std::move(spec)); });
+}
+
+CollectorStatus Collector::status() {
+  return loop_->Call([&] { return loop_->Status(); });
+}
+
+}  // namespace hotline

@@ -1,0 +1,189 @@
+#include "lib/collect/frame_table.h"
+
+#include <algorithm>
+
+namespace hotline {
+namespace {
+
+constexpr uint64_t kKernelSerial = 0;
+
+template <typename Address>
+std::vector<Address> SortedAddresses(std::vector<std::pair<Address, FrameId>>& frames) {
+  std::ranges::sort(frames);
+  std::vector<Address> addresses;
+  addresses.reserve(frames.size());
+  for (const auto& [address, frame] : frames) addresses.push_back(address);
+  return addresses;
+}
+
+// The dictionary's id for each of names.lines.
+std::vector<LineId> ImportLines(const Names& names, Dictionary& dictionary) {
+  std::vector<StringId> strings;
+  strings.reserve(names.strings.size());
+  for (const std::string& text : names.strings) strings.push_back(dictionary.strings.Intern(text));
+  std::vector<LineId> lines(names.lines.size());
+  for (size_t i = 1; i < lines.size(); ++i) {
+    const SourceLine& line = names.lines[i];
+    lines[i] = dictionary.lines.Intern(
+        {strings[line.function], strings[line.file], line.line, lines[line.inlined_into]});
+  }
+  return lines;
+}
+
+}  // namespace
+
+FrameTable::FrameTable(Services* services, Dictionary* dictionary, StoreWriter* writer)
+    : services_(services), dictionary_(dictionary), writer_(writer) {}
+
+ModuleId FrameTable::ModuleOf(uint64_t serial, const std::function<Module()>& make) {
+  ModuleId& id = modules_[serial];
+  if (id == 0) id = dictionary_->modules.Append(make());
+  return id;
+}
+
+void FrameTable::SetProblem(ModuleId module, absl::string_view problem) {
+  const StringId text = dictionary_->strings.Intern(problem);
+  if (dictionary_->modules[module].problem == text) return;
+  dictionary_->modules.Change(module).problem = text;
+  writer_->ModuleChanged(module);
+}
+
+FrameId FrameTable::InModule(LoadedModule& module, LinkAddress address) {
+  FrameId& frame = frames_[{module.serial, address.value}];
+  if (frame != 0) return frame;
+  const ModuleId module_id = ModuleOf(module.serial, [&] {
+    StringTable& strings = dictionary_->strings;
+    return Module{.kind = ModuleKind::kFile,
+                  .path = strings.Intern(module.source.path),
+                  .build_id = module.layout ? strings.Intern(module.layout->build_id) : 0,
+                  .problem = strings.Intern(module.problem)};
+  });
+  frame = dictionary_->frames.Append({.module = module_id, .address = address});
+  if (module.layout) {
+    Unnamed& unnamed = unnamed_[module.serial];
+    if (unnamed.module == nullptr) unnamed.module = module.shared_from_this();
+    unnamed.frames.emplace_back(address, frame);
+  }
+  return frame;
+}
+
+FrameId FrameTable::InKernel(RuntimeAddress address) {
+  FrameId& frame = frames_[{kKernelSerial, address.value}];
+  if (frame != 0) return frame;
+  // The address stays out until it is relative, as it would give away where the kernel is.
+  frame = dictionary_->frames.Append(
+      {.module = dictionary_->modules.Intern({ModuleKind::kKernel,  //
+                                              dictionary_->strings.Intern("[kernel]")})});
+  unnamed_in_kernel_.emplace_back(address, frame);
+  return frame;
+}
+
+LineId FrameTable::LineOf(const JitCode::Function* function) {
+  if (function == nullptr) return 0;
+  return dictionary_->lines.Intern({.function = dictionary_->strings.Intern(function->name)});
+}
+
+FrameId FrameTable::InGeneratedCode(JitCode& jit, RuntimeAddress address, int64_t time_ns) {
+  const JitCode::Function* function = jit.Find(address, time_ns);
+  FrameId& frame = frames_[{function != nullptr ? function->serial : jit.serial(), address.value}];
+  if (frame != 0) return frame;
+  const ModuleId module = ModuleOf(jit.serial(), [&] {
+    return Module{.kind = ModuleKind::kJit, .path = dictionary_->strings.Intern("[jit]")};
+  });
+  frame = dictionary_->frames.Append({module, LineOf(function), {address.value}});
+  if (function == nullptr || jit.MayRevise(time_ns)) {
+    Unsettled& unsettled = unsettled_[jit.serial()];
+    if (unsettled.jit == nullptr) unsettled.jit = jit.shared_from_this();
+    unsettled.frames.emplace_back(time_ns, frame);
+  }
+  return frame;
+}
+
+FrameId FrameTable::InUnknownCode(RuntimeAddress address) {
+  return dictionary_->frames.Intern({.address = {address.value}});
+}
+
+bool FrameTable::SettleGeneratedCode(int64_t time_ns) {
+  bool settled = true;
+  absl::erase_if(unsettled_, [&](auto& entry) {
+    JitCode& jit = *entry.second.jit;
+    if (!jit.CatchUp(time_ns)) return settled = false;
+    std::erase_if(entry.second.frames, [&](const std::pair<int64_t, FrameId>& item) {
+      const auto [sampled_ns, id] = item;
+      Frame& frame = dictionary_->frames.Change(id);
+      const LineId line = LineOf(jit.Find({frame.address.value}, sampled_ns));
+      if (std::exchange(frame.line, line) != line) writer_->FrameChanged(id);
+      return line != 0 && !jit.MayRevise(sampled_ns);
+    });
+    SetProblem(modules_[jit.serial()], jit.problem());
+    const bool process_is_gone = entry.second.jit.use_count() == 1;
+    return entry.second.frames.empty() || process_is_gone;
+  });
+  return settled;
+}
+
+uint64_t FrameTable::RequestNames() {
+  if (!unnamed_in_kernel_.empty()) RequestKernelNames();
+  for (auto& [serial, unnamed] : unnamed_) RequestModuleNames(std::move(unnamed));
+  unnamed_.clear();
+  return asked_;
+}
+
+void FrameTable::RequestModuleNames(Unnamed unnamed) {
+  ++asked_;
+  std::vector<LinkAddress> addresses = SortedAddresses(unnamed.frames);
+  auto take = [weak = std::weak_ptr(self_), frames = std::move(unnamed.frames),
+               module = modules_[unnamed.module->serial]](const Names& names) {
+    if (weak.expired()) return;
+    FrameTable& self = **weak.lock();
+    const std::vector<LineId> lines = ImportLines(names, *self.dictionary_);
+    for (size_t i = 0; i < frames.size(); ++i) {
+      Frame& frame = self.dictionary_->frames.Change(frames[i].second);
+      frame.line = lines[names.addresses[i].line];
+      frame.function_start = names.addresses[i].function_start;
+      self.writer_->FrameChanged(frames[i].second);
+    }
+    if (!names.problem.empty()) self.SetProblem(module, names.problem);
+    ++self.answered_;
+  };
+  services_->modules.Name(*unnamed.module, std::move(addresses), std::move(take));
+}
+
+void FrameTable::RequestKernelNames() {
+  ++asked_;
+  services_->names.Submit([weak = std::weak_ptr(self_), symbols = &services_->kernel_symbols,
+                           frames = std::exchange(unnamed_in_kernel_, {})](
+                              WorkerClient&) mutable -> Task {
+    std::vector<RuntimeAddress> passing = SortedAddresses(frames);
+    std::vector<KernelName> names = symbols->Resolve(passing);
+    std::erase_if(passing, [&](RuntimeAddress address) { return symbols->IsPermanent(address); });
+    return [weak, frames = std::move(frames), names = std::move(names),
+            passing = std::move(passing), problem = symbols->problem()] {
+      if (weak.expired()) return;
+      FrameTable& self = **weak.lock();
+      self.TakeKernelNames(frames, names, problem);
+      // Another module or BPF program may be at these addresses next time.
+      for (const RuntimeAddress address : passing)
+        self.frames_.erase({kKernelSerial, address.value});
+    };
+  });
+}
+
+void FrameTable::TakeKernelNames(const std::vector<std::pair<RuntimeAddress, FrameId>>& frames,
+                                 const std::vector<KernelName>& names, const std::string& problem) {
+  StringTable& strings = dictionary_->strings;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    const KernelName& name = names[i];
+    const Module module{.kind = ModuleKind::kKernel,
+                        .path = strings.Intern(name.module),
+                        .problem = strings.Intern(problem)};
+    dictionary_->frames.Change(frames[i].second) = {
+        .module = dictionary_->modules.Intern(module),
+        .line = dictionary_->lines.Intern({.function = strings.Intern(name.function)}),
+        .address = name.address};
+    writer_->FrameChanged(frames[i].second);
+  }
+  ++answered_;
+}
+
+}  // namespace hotline

@@ -1,0 +1,70 @@
+// Gives each sampled address a frame at once, and its name once the symbol workers have answered.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "lib/collect/jit_code.h"
+#include "lib/collect/services.h"
+#include "lib/model/dictionary.h"
+#include "lib/store/store_writer.h"
+
+namespace hotline {
+
+class FrameTable {
+ public:
+  FrameTable(Services* services, Dictionary* dictionary, StoreWriter* writer);
+
+  FrameId InModule(LoadedModule& module, LinkAddress address);
+  FrameId InKernel(RuntimeAddress address);
+  FrameId InGeneratedCode(JitCode& jit, RuntimeAddress address, int64_t time_ns);
+  FrameId InUnknownCode(RuntimeAddress address);
+
+  // Asks about the frames that are new. They are named once answered() has reached the result.
+  uint64_t RequestNames();
+  uint64_t answered() const { return answered_; }
+
+  // Names generated code from what its processes had written by that time. False while that is
+  // still being read.
+  bool SettleGeneratedCode(int64_t time_ns);
+
+ private:
+  struct Unnamed {
+    std::shared_ptr<LoadedModule> module;
+    std::vector<std::pair<LinkAddress, FrameId>> frames;
+  };
+  struct Unsettled {
+    std::shared_ptr<JitCode> jit;
+    std::vector<std::pair<int64_t, FrameId>> frames;  // With the time of the first sample.
+  };
+
+  ModuleId ModuleOf(uint64_t serial, const std::function<Module()>& make);
+  LineId LineOf(const JitCode::Function* function);
+  void SetProblem(ModuleId module, absl::string_view problem);
+  void RequestModuleNames(Unnamed unnamed);
+  void RequestKernelNames();
+  void TakeKernelNames(const std::vector<std::pair<RuntimeAddress, FrameId>>& frames,
+                       const std::vector<KernelName>& names, const std::string& problem);
+
+  Services* services_;
+  Dictionary* dictionary_;
+  StoreWriter* writer_;
+
+  // By the serial of a module or of generated code, or 0 for the kernel, and the address.
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, FrameId> frames_;
+  absl::flat_hash_map<uint64_t, ModuleId> modules_;
+
+  absl::flat_hash_map<uint64_t, Unnamed> unnamed_;
+  std::vector<std::pair<RuntimeAddress, FrameId>> unnamed_in_kernel_;
+  absl::flat_hash_map<uint64_t, Unsettled> unsettled_;
+  uint64_t asked_ = 0;
+  uint64_t answered_ = 0;
+  // Answers that come after this table has gone find that it has.
+  std::shared_ptr<FrameTable*> self_ = std::make_shared<FrameTable*>(this);
+};
+
+}  // namespace hotline

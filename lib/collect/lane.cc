@@ -1,0 +1,46 @@
+#include "lib/collect/lane.h"
+
+#include <chrono>
+#include <utility>
+
+namespace hotline {
+namespace {
+
+constexpr std::chrono::seconds kIdleBeforeRest(20);
+
+}  // namespace
+
+Lane::Lane(const SymbolOptions& options, Mailbox* mailbox)
+    : worker_(options),
+      mailbox_(mailbox),
+      thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+Lane::~Lane() {
+  thread_.request_stop();
+  worker_.Abort();
+}
+
+void Lane::Submit(Job job) {
+  {
+    const std::scoped_lock lock(mutex_);
+    jobs_.push_back(std::move(job));
+  }
+  has_jobs_.notify_one();
+}
+
+void Lane::Run(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::unique_lock lock(mutex_);
+    if (!has_jobs_.wait_for(lock, stop, kIdleBeforeRest, [&] { return !jobs_.empty(); })) {
+      lock.unlock();
+      worker_.Rest();
+      continue;
+    }
+    const Job job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    if (Task task = job(worker_)) mailbox_->Post(std::move(task));
+  }
+}
+
+}  // namespace hotline

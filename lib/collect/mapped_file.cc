@@ -1,0 +1,111 @@
+#include "lib/collect/mapped_file.h"
+
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "lib/base/clock.h"
+#include "lib/kernel/procfs.h"
+
+namespace hotline {
+namespace {
+
+int64_t ToNs(const timespec& time) { return (time.tv_sec * kSecond) + time.tv_nsec; }
+
+bool IsSameFile(const Fd& file, const MappedFile& mapped) {
+  struct stat info{};
+  struct statfs filesystem{};
+  if (fstat(file.get(), &info) != 0 || fstatfs(file.get(), &filesystem) != 0) return false;
+  // These two give stat a device of their own making, and overlayfs keeps the layer's number in
+  // the top bits of the inode's.
+  if (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == BTRFS_SUPER_MAGIC) {
+    constexpr int kLayerBits = 16;
+    return (info.st_ino ^ mapped.inode) << kLayerBits == 0;
+  }
+  if (info.st_dev != mapped.device || info.st_ino != mapped.inode) return false;
+  // A new file often gets the inode of one that has just been deleted.
+  uint64_t generation = 0;
+  return mapped.generation == 0 || filesystem.f_type != EXT4_SUPER_MAGIC ||
+         ioctl(file.get(), FS_IOC_GETVERSION, &generation) != 0 || generation == mapped.generation;
+}
+
+absl::StatusOr<Fd> NewMemoryFile() {
+  Fd file(memfd_create("hotline", MFD_CLOEXEC));
+  if (!file.valid()) return ErrnoError("cannot make a file in memory");
+  return file;
+}
+
+}  // namespace
+
+FileStamp StampOf(const struct stat& info) { return {info.st_size, ToNs(info.st_mtim)}; }
+
+std::optional<FileStamp> StampOf(const Fd& file) {
+  struct stat info{};
+  if (fstat(file.get(), &info) != 0) return std::nullopt;
+  return StampOf(info);
+}
+
+bool WrittenSince(const struct stat& info, const Mapper& mapper) {
+  // Either time alone misleads: the first can be set, and the second changes with a rename. Both
+  // are in the future on a file server whose clock is ahead.
+  const int64_t written_ns = std::min(ToNs(info.st_mtim), ToNs(info.st_ctim));
+  return written_ns > mapper.wall_ns && written_ns <= WallNs();
+}
+
+absl::StatusOr<Fd> OpenMappedFile(const MemoryArea& area, const Mapper& mapper) {
+  const std::string& path = area.file.path;
+  bool denied = false;
+  // The first two reach a deleted file. The first needs privileges.
+  for (const std::string& candidate :
+       {ProcPath(mapper.tid, absl::StrFormat("map_files/%x-%x", area.start.value, area.end.value)),
+        ProcPath(mapper.tid, "exe"), ProcPath(mapper.tid, "root") + path,
+        ProcPath(mapper.parent_pid, "root") + path, path}) {
+    absl::StatusOr<Fd> file = OpenRegularFile(candidate);
+    denied = absl::IsPermissionDenied(file.status());
+    if (file.ok() && IsSameFile(*file, area.file)) return file;
+    if (absl::IsResourceExhausted(file.status())) return file;
+  }
+  return absl::NotFoundError(denied ? "the file may not be read"
+                                    : "the file was deleted or replaced before it could be opened");
+}
+
+Fd OpenRootOf(const Mapper& mapper) {
+  for (const pid_t tid : {mapper.tid, mapper.parent_pid}) {
+    absl::StatusOr<Fd> root = Open(ProcPath(tid, "root"), O_PATH | O_DIRECTORY);
+    if (root.ok()) return *std::move(root);
+  }
+  return {};
+}
+
+absl::StatusOr<Fd> CopyOfFile(const Fd& file) {
+  ASSIGN_OR_RETURN(Fd copy, NewMemoryFile());
+  struct stat info{};
+  off_t offset = 0;
+  if (fstat(file.get(), &info) != 0 ||
+      sendfile(copy.get(), file.get(), &offset, info.st_size) != info.st_size ||
+      (geteuid() == 0 && fchown(copy.get(), info.st_uid, info.st_gid) != 0)) {
+    return ErrnoError("cannot copy the file");
+  }
+  return copy;
+}
+
+absl::StatusOr<Fd> CopyOfVdso() {
+  for (const MemoryArea& area : ReadMemoryAreas(getpid())) {
+    if (area.file.path != "[vdso]") continue;
+    ASSIGN_OR_RETURN(Fd copy, NewMemoryFile());
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto* image = reinterpret_cast<const char*>(area.start.value);
+    RETURN_IF_ERROR(WriteAll(copy.get(), {image, area.end - area.start}));
+    return copy;
+  }
+  return absl::NotFoundError("the collector has no vDSO of its own to read");
+}
+
+}  // namespace hotline

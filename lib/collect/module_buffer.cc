@@ -1,0 +1,29 @@
+#include "lib/collect/module_buffer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hotline {
+
+void ModuleBuffer::Add(Record record) {
+  const size_t size = sizeof record + record.area.file.path.size();
+  if (used_ + size > capacity_) Flush();
+  used_ += size;
+  records_.push_back(std::move(record));
+}
+
+void ModuleBuffer::Flush() {
+  if (records_.empty()) return;
+  std::ranges::stable_sort(records_, {}, &Record::owner);
+  for (absl::Span<const Record> rest = records_; !rest.empty();) {
+    Owner* owner = rest.front().owner;
+    const size_t count = std::ranges::upper_bound(rest, owner, {}, &Record::owner) - rest.begin();
+    owner->WriteLoads(rest.first(count));
+    rest.remove_prefix(count);
+  }
+  records_.clear();
+  used_ = 0;
+  ++flushes_;
+}
+
+}  // namespace hotline

@@ -1,0 +1,205 @@
+#include "lib/collect/module_registry.h"
+
+#include <elf.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "lib/base/clock.h"
+#include "lib/base/units.h"
+#include "lib/kernel/procfs.h"
+
+namespace hotline {
+namespace {
+
+// Long enough for a build to find its compiler's tables again, and short because an open file
+// keeps its filesystem from being unmounted.
+constexpr int64_t kKeepUnused = 10 * kSecond;
+
+constexpr int64_t kMaxCopiedFile = 16 * kMiB;
+constexpr int64_t kMaxCopiedBytes = 32 * kMiB;
+
+constexpr absl::string_view kRewritten = "the file was overwritten while it was being profiled";
+
+std::string PathOf(const MappedFile& file) {
+  return std::string(absl::StripSuffix(file.path, " (deleted)"));
+}
+
+// Shared and huge anonymous memory has an inode, and a path that the kernel makes up.
+bool IsAnonymous(const MappedFile& file) {
+  const std::string path = PathOf(file);
+  return file.inode == 0 || path == "/dev/zero" || path == "/anon_hugepage" ||
+         absl::StartsWith(path, "/SYSV") || absl::StartsWith(path, "[");
+}
+
+bool IsElf(const Fd& file) {
+  std::array<char, SELFMAG> magic{};
+  return pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
+         absl::string_view(magic.data(), magic.size()) == ELFMAG;
+}
+
+// An open descriptor outlives a deletion or a rename, but not `cp` over the file once its process
+// has exited. Package managers never do that.
+bool MayBeOverwritten(absl::string_view path) {
+  return !absl::StartsWith(path, "/usr/") && !absl::StartsWith(path, "/lib") &&
+         !absl::StartsWith(path, "/memfd:");
+}
+
+std::shared_ptr<LoadedModule> UnreadableModule(const MappedFile& file, absl::string_view why) {
+  auto module = std::make_shared<LoadedModule>();
+  module->source.path = PathOf(file);
+  module->inode = file.inode;
+  module->state = LoadedModule::State::kDescribed;
+  module->problem = std::string(why);
+  return module;
+}
+
+// A worker knows a module by these keys.
+uint64_t OriginalKey(uint64_t serial) { return 2 * serial; }
+uint64_t CopyKey(uint64_t serial) { return (2 * serial) + 1; }
+
+// Calls `read` on the module's file as it was when it was mapped.
+template <typename Read>
+auto ReadUnchanged(const LoadedModule& module, Read read) -> decltype(read(0, module.source)) {
+  if (StampOf(module.source.file) == module.stamp) {
+    auto result = read(OriginalKey(module.serial), module.source);
+    if (StampOf(module.source.file) == module.stamp) return result;
+  }
+  if (module.copy) return read(CopyKey(module.serial), *module.copy);
+  return absl::DataLossError(kRewritten);
+}
+
+void KeepCopy(LoadedModule& module) {
+  const ModuleSource& source = module.source;
+  absl::StatusOr<Fd> copy = CopyOfFile(source.file);
+  if (!copy.ok() || StampOf(source.file) != module.stamp) return;
+  module.copy = {*std::move(copy), source.path, source.root.Duplicate(), source.uid, source.gid};
+}
+
+}  // namespace
+
+uint64_t NewCodeSerial() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+std::shared_ptr<LoadedModule> ModuleRegistry::Acquire(const MemoryArea& area,
+                                                      const Mapper& mapper) {
+  if (area.file.path == "[vdso]") return AcquireVdso(area);
+  if (IsAnonymous(area.file)) return nullptr;
+
+  Fd file;
+  struct stat info{};
+  auto known = modules_.find(FileId(area.file.device, area.file.inode));
+  if (known == modules_.end()) {
+    absl::StatusOr<Fd> opened = OpenMappedFile(area, mapper);
+    if (!opened.ok()) return UnreadableModule(area.file, opened.status().message());
+    file = *std::move(opened);
+    fstat(file.get(), &info);
+    known = modules_.find(FileId(info.st_dev, info.st_ino));
+  } else {
+    fstat(known->second.module->source.file.get(), &info);
+  }
+
+  if (known != modules_.end() && known->second.module->stamp == StampOf(info)) {
+    known->second.used_ns = MonotonicNs();
+    return known->second.module;
+  }
+  if (!file.valid()) file = known->second.module->source.file.Duplicate();
+  // Some runtimes map their code twice, through a file, to keep it from being writable.
+  if ((info.st_nlink == 0 || !area.executable) && !IsElf(file)) return nullptr;
+  if (WrittenSince(info, mapper)) return UnreadableModule(area.file, kRewritten);
+  return Register(std::move(file), info, PathOf(area.file), mapper);
+}
+
+std::shared_ptr<LoadedModule> ModuleRegistry::AcquireVdso(const MemoryArea& area) {
+  if (area.start.value <= UINT32_MAX) return UnreadableModule(area.file, "it is the 32-bit vDSO");
+  if (vdso_ != nullptr) return vdso_;
+  absl::StatusOr<Fd> copy = CopyOfVdso();
+  if (!copy.ok()) return UnreadableModule(area.file, copy.status().message());
+  vdso_ = std::make_shared<LoadedModule>();
+  vdso_->stamp = StampOf(*copy).value_or(FileStamp());
+  vdso_->source = {*std::move(copy), area.file.path, Fd(), geteuid(), getegid()};
+  return vdso_;
+}
+
+std::shared_ptr<LoadedModule> ModuleRegistry::Register(Fd file, const struct stat& info,
+                                                       std::string path, const Mapper& mapper) {
+  const TaskStatus user =
+      ReadTaskStatus(mapper.tid).value_or(TaskStatus{.uid = info.st_uid, .gid = info.st_gid});
+  auto module = std::make_shared<LoadedModule>();
+  module->source = {std::move(file), std::move(path), OpenRootOf(mapper), user.uid, user.gid};
+  module->stamp = StampOf(info);
+  module->inode = info.st_ino;
+
+  Entry& entry = modules_[FileId(info.st_dev, info.st_ino)];
+  if (entry.module != nullptr) Retire(entry);
+  entry = {.module = module, .used_ns = MonotonicNs()};
+  if (MayBeOverwritten(module->source.path) && info.st_size <= kMaxCopiedFile &&
+      copied_bytes_ + info.st_size <= kMaxCopiedBytes) {
+    entry.copied_bytes = info.st_size;
+    copied_bytes_ += info.st_size;
+    tables_->Submit([module](WorkerClient&) {
+      KeepCopy(*module);
+      return Task();
+    });
+  }
+  return module;
+}
+
+bool ModuleRegistry::Describe(LoadedModule& module) {
+  if (module.state != LoadedModule::State::kOpened) {
+    return module.state == LoadedModule::State::kDescribed;
+  }
+  module.state = LoadedModule::State::kDescribing;
+  tables_->Submit([module = module.shared_from_this()](WorkerClient& worker) -> Task {
+    absl::StatusOr<ModuleLayout> layout = ReadUnchanged(
+        *module, [&](uint64_t, const ModuleSource& source) { return worker.Describe(source); });
+    return [module, layout = std::move(layout)]() mutable {
+      module->state = LoadedModule::State::kDescribed;
+      module->problem = std::string(layout.status().message());
+      if (layout.ok()) module->layout = *std::move(layout);
+    };
+  });
+  return false;
+}
+
+void ModuleRegistry::Name(LoadedModule& module, std::vector<LinkAddress> sorted,
+                          std::function<void(const Names&)> done) {
+  names_->Submit([module = module.shared_from_this(), sorted = std::move(sorted),
+                  done = std::move(done)](WorkerClient& worker) -> Task {
+    absl::StatusOr<Names> answer =
+        ReadUnchanged(*module, [&](uint64_t key, const ModuleSource& source) {
+          return worker.Symbolize(key, source, sorted);
+        });
+    Names names = answer.ok() ? *std::move(answer)
+                              : Names{.addresses = std::vector<AddressName>(sorted.size()),
+                                      .problem = std::string(answer.status().message())};
+    return [done, names = std::move(names)] { done(names); };
+  });
+}
+
+void ModuleRegistry::Retire(const Entry& entry) {
+  copied_bytes_ -= entry.copied_bytes;
+  if (entry.module->state == LoadedModule::State::kOpened) return;
+  names_->Submit([serial = entry.module->serial](WorkerClient& worker) {
+    worker.Forget(OriginalKey(serial));
+    worker.Forget(CopyKey(serial));
+    return Task();
+  });
+}
+
+void ModuleRegistry::Sweep(int64_t now_ns) {
+  absl::erase_if(modules_, [&](auto& item) {
+    Entry& entry = item.second;
+    if (entry.module.use_count() > 1) entry.used_ns = now_ns;
+    if (now_ns - entry.used_ns < kKeepUnused) return false;
+    Retire(entry);
+    return true;
+  });
+}
+
+}  // namespace hotline

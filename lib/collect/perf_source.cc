@@ -1,0 +1,138 @@
+// Samples that perf itself writes. Without BPF to decide the scope, a recording of some processes
+// opens events on their threads, which is also all that an ordinary user may do.
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "lib/base/units.h"
+#include "lib/collect/sample_source.h"
+#include "lib/kernel/perf_records.h"
+#include "lib/kernel/procfs.h"
+
+namespace hotline {
+namespace {
+
+// perf sets aside the full size of a stack copy in each sample, however little there is to copy.
+constexpr size_t kCopyBufferFactor = 8;
+constexpr size_t kMaxCopyBuffer = 32 * kMiB;
+constexpr size_t kWakeupBytes = 1 * kMiB;
+
+// A process that keeps starting threads would otherwise never be seen whole.
+constexpr int kMaxThreadScans = 8;
+
+class PerfSource : public SampleSource {
+ public:
+  absl::Status Open(const RecordingSpec& spec, size_t buffer_bytes) {
+    const bool copies = spec.unwinder != Unwinder::kFramePointers;
+    for (const Event& event : spec.events) {
+      ASSIGN_OR_RETURN(perf_event_attr attribute, SamplingAttribute(event, spec.rate));
+      RequestSamples(attribute, copies ? UserStack::kCopy : UserStack::kFramePointers);
+      wanted_.push_back({event.name, attribute});
+    }
+    if (copies) {
+      buffer_bytes = std::max(buffer_bytes, std::min(kCopyBufferFactor * buffer_bytes,  //
+                                                     kMaxCopyBuffer));
+    }
+    RETURN_IF_ERROR(OpenRings(SilentEvent(), {0}, buffer_bytes, kWakeupBytes));
+    if (!spec.target.processes.empty()) return absl::OkStatus();
+    return OpenEvents({.cgroup = spec.target.cgroup.get()});
+  }
+
+  absl::Status Follow(const Fd& /*process*/, pid_t pid) override {
+    absl::flat_hash_set<pid_t> seen;
+    for (int scan = 0, fresh = 1; scan < kMaxThreadScans && fresh > 0; ++scan) {
+      fresh = 0;
+      for (const pid_t tid : ListThreads(pid)) {
+        if (!seen.insert(tid).second) continue;
+        ++fresh;
+        const absl::Status status = OpenEvents({.thread = tid});
+        if (!status.ok() && !absl::IsNotFound(status)) return status;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  bool overhears() const override { return false; }
+
+ private:
+  struct WantedEvent {
+    std::string name;
+    perf_event_attr attribute;
+  };
+
+  absl::Status OpenEvents(PerfScope scope) {
+    for (const Cpu& cpu : cpus()) {
+      RETURN_IF_ERROR(ListenToProcesses(scope, cpu));
+      for (size_t i = 0; i < wanted_.size(); ++i) {
+        RETURN_IF_ERROR(
+            OpenSampledEvent(wanted_[i].attribute, scope, cpu, i, wanted_[i].name).status());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // A thread that began while we were attaching may have an inherited event and one of its own.
+  bool IsSecondCopy(const PerfSample& parsed, const OpenEvent& event) {
+    auto& first_ids = first_event_ids_[parsed.tid];
+    const auto first = first_ids.try_emplace({event.cpu, event.event}, parsed.event_id).first;
+    return first->second != parsed.event_id;
+  }
+
+  void OnThreadExit(pid_t tid) override { first_event_ids_.erase(tid); }
+
+  bool Decode(absl::string_view record, Cpu& cpu) override {
+    const OpenEvent* event = FindEvent(PeekEventId(record));
+    if (event == nullptr) return false;
+    const perf_event_attr& attribute = wanted_[event->event].attribute;
+    const PerfSample parsed = ParseSample(record, attribute.sample_type);
+    if (parsed.pid <= 0 || IsSecondCopy(parsed, *event)) return false;
+
+    RawSample& sample = cpu.next;
+    sample.time_ns = parsed.time_ns;
+    sample.period = attribute.freq ? parsed.period : attribute.sample_period;
+    sample.pid = parsed.pid;
+    sample.tid = parsed.tid;
+    sample.event = event->event;
+    sample.kernel_frames.assign(parsed.kernel_chain.begin(), parsed.kernel_chain.end());
+    TakeUserStack(parsed, (attribute.sample_type & PERF_SAMPLE_STACK_USER) != 0, sample);
+    return true;
+  }
+
+  static void TakeUserStack(const PerfSample& parsed, bool is_copy, RawSample& sample) {
+    sample.user_frames.clear();
+    sample.ending = RawSample::Ending::kWhole;
+    const uint64_t pc = parsed.registers.regs[HL_REG_PC];
+    if (!parsed.has_registers || pc == 0) return;
+    if (!is_copy) {
+      for (const uint64_t address : parsed.user_chain) {
+        sample.user_frames.push_back(sample.user_frames.empty() ? address : address - 1);
+      }
+      if (!sample.user_frames.empty()) sample.ending = RawSample::Ending::kFramePointers;
+    } else if (parsed.is_32_bit) {
+      sample.user_frames.push_back(pc);
+      sample.ending = RawSample::Ending::kCut;
+    } else if (!parsed.stack.empty() || parsed.kernel_chain.empty() ||
+               !HL_IN_SYSTEM_CALL(&parsed.registers)) {
+      // A system call whose stack cannot be read is an exit or an exec that has dropped it.
+      sample.ending = RawSample::Ending::kUnfinished;
+      sample.resume = parsed.registers;
+      sample.stack.Add(parsed.registers.regs[HL_REG_SP], parsed.stack);
+    }
+  }
+
+  std::vector<WantedEvent> wanted_;
+  // By thread, then by CPU and event.
+  absl::flat_hash_map<pid_t, absl::flat_hash_map<std::pair<uint16_t, uint16_t>, uint64_t>>
+      first_event_ids_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SampleSource>> OpenPerfSource(const RecordingSpec& spec,
+                                                             size_t buffer_bytes) {
+  auto source = std::make_unique<PerfSource>();
+  RETURN_IF_ERROR(source->Open(spec, buffer_bytes));
+  return source;
+}
+
+}  // namespace hotline

@@ -1,0 +1,299 @@
+#include "lib/collect/process_table.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ranges>
+
+#include "bpf/sampler.h"
+#include "lib/kernel/cgroup.h"
+#include "lib/kernel/procfs.h"
+
+namespace hotline {
+namespace {
+
+// A task is still sampled for a while after the record of its exit, as it frees its memory.
+constexpr int64_t kKeepExited = 2 * kSecond;
+constexpr int64_t kDetailsLifetime = 10 * kSecond;
+constexpr int64_t kBetweenSpaceReads = kSecond;
+constexpr int64_t kBetweenExistenceChecks = 30 * kSecond;
+
+// Programs move their code onto anonymous huge pages, to spare the TLB. That memory then lies
+// between parts of the file. This gives the part at the file's start, if `code` is such memory.
+const MemoryArea* StartOfFileAround(const MemoryArea& code, const std::vector<MemoryArea>& areas) {
+  const auto here = std::ranges::upper_bound(areas, code.start, {}, &MemoryArea::end);
+  if (here == areas.end()) return nullptr;
+  const auto is_other_file = [&](const MemoryArea& area) {
+    return area.file.inode != 0 && area.file.path != code.file.path;
+  };
+  // The search is short, because a process may have tens of thousands of areas of generated code.
+  constexpr ptrdiff_t kReach = 8;
+  const auto last = here + std::min(kReach, areas.end() - here);
+  const auto after = std::find_if(here, last, is_other_file);
+  if (after == last || after->offset.value == 0) return nullptr;
+  for (auto before = here; before != areas.begin() && here - before < kReach;) {
+    if (!is_other_file(*--before)) continue;
+    if (before->file.inode != after->file.inode) break;
+    if (before->offset.value == 0) return &*before;
+  }
+  return nullptr;
+}
+
+bool IsExec(const ProcessRecord& record) {
+  const auto* named = std::get_if<TaskNamed>(&record.change);
+  return named != nullptr && named->by_exec;
+}
+
+bool IsNewProcess(const ProcessRecord& record) {
+  return std::holds_alternative<TaskForked>(record.change) && record.pid == record.tid;
+}
+
+void ChangeDetails(LiveProcess& process, ProcessDetails details) {
+  if (details == process.details) return;
+  process.details = std::move(details);
+  ++process.details_version;
+}
+
+}  // namespace
+
+LiveProcess* ProcessTable::Find(pid_t pid) const {
+  const auto found = processes_.find(pid);
+  return found == processes_.end() ? nullptr : found->second.get();
+}
+
+LiveProcess& ProcessTable::Begin(pid_t pid) {
+  std::shared_ptr<LiveProcess>& process = processes_[pid];
+  if (process != nullptr) process->is_replaced = true;
+  process = std::make_shared<LiveProcess>();
+  process->pid = pid;
+  return *process;
+}
+
+bool ProcessTable::IsOvertaken(pid_t pid) const {
+  return std::ranges::any_of(source_->UpcomingRecords(), [&](const ProcessRecord& record) {
+    return record.pid == pid && (IsExec(record) || IsNewProcess(record));
+  });
+}
+
+LiveProcess& ProcessTable::Discover(pid_t pid, bool is_launcher) {
+  LiveProcess& process = Begin(pid);
+  const int64_t now_ns = MonotonicNs();
+  process.is_launcher = is_launcher;
+  process.start_wall_ns = now_ns + services_->wall_offset_ns;
+  process.threads[pid].exit_ns = now_ns;
+  for (const pid_t tid : ListThreads(pid)) {
+    const std::optional<TaskStat> stat = ReadTaskStat(pid, tid);
+    if (!stat) continue;
+    process.threads[tid] = {.name = stat->name, .exit_ns = stat->exited ? now_ns : 0};
+    if (tid != pid) continue;
+    process.details.name = stat->name;
+    process.parent_pid = stat->parent_pid;
+    // Rounded, so that each recording finds the same time for the same process.
+    const int64_t boot_wall_ns = WallNs() - ReadClock(CLOCK_BOOTTIME);
+    process.start_wall_ns = (boot_wall_ns / kMillisecond * kMillisecond) + stat->start_boot_ns;
+  }
+  ReadDetails(process, process.RunningThread(), now_ns);
+  ReadSpace(process);
+  return process;
+}
+
+void ProcessTable::ReadDetails(LiveProcess& process, pid_t tid, int64_t time_ns) {
+  process.details_read_ns = time_ns;
+  ProcessDetails details = process.details;
+  details.cgroup = ReadCgroupOf(tid);
+  // Once only, because servers keep rewriting theirs to show what they are doing.
+  if (details.command_line.empty()) details.command_line = ReadCommandLine(tid);
+  const std::optional<TaskStatus> status = ReadTaskStatus(tid);
+  if (!status || status->pid != process.pid || IsOvertaken(process.pid)) return;
+  details.uid = status->uid;
+  ChangeDetails(process, std::move(details));
+}
+
+void ProcessTable::ReadSpace(LiveProcess& process) {
+  process.space_is_stale = false;
+  process.space_read_ns = MonotonicNs();
+  if (process.is_launcher) return;
+  const pid_t tid = process.RunningThread();
+  const std::vector<MemoryArea> areas = ReadMemoryAreas(tid);
+  if (IsOvertaken(process.pid)) return;
+  // These came after the samples that are being handled, and their own records will follow.
+  RangeMap<bool> too_new;
+  for (const ProcessRecord& record : source_->UpcomingRecords()) {
+    const auto* area = std::get_if<MemoryArea>(&record.change);
+    if (area == nullptr || record.pid != process.pid) continue;
+    too_new.Assign({area->start, area->end, true}, [](const auto&) {});
+  }
+  for (const MemoryArea& area : areas) {
+    if (area.executable && too_new.Find(area.start) == nullptr) Map(process, tid, 0, area, areas);
+  }
+}
+
+void ProcessTable::Map(LiveProcess& process, pid_t tid, int64_t time_ns, const MemoryArea& area,
+                       const std::vector<MemoryArea>& around) {
+  if (area.start.value >> HL_TAG_SHIFT != 0) return;  // The vsyscall page.
+  const int64_t seen_ns = time_ns != 0 ? time_ns : process.space_read_ns;
+  const Mapper mapper{tid, process.parent_pid, seen_ns + services_->wall_offset_ns};
+  if (IsJitDumpPath(area.file.path)) {
+    absl::StatusOr<Fd> dump = OpenMappedFile(area, mapper);
+    if (dump.ok()) process.Jit(&services_->tables).UseDump(*std::move(dump));
+    return;
+  }
+
+  Mapping mapping{.module = services_->modules.Acquire(area, mapper),
+                  .origin = area.start - (area.file.inode != 0 ? area.offset.value : 0),
+                  .since_ns = time_ns};
+  const bool is_load = mapping.module != nullptr;
+  if (const MemoryArea* file = is_load ? nullptr : StartOfFileAround(area, around)) {
+    mapping = {services_->modules.Acquire(*file, mapper), file->start, true, time_ns};
+  }
+  // Its root directory and its PID must be learnt while it lives.
+  if (mapping.module == nullptr) process.Jit(&services_->tables);
+
+  // Changing the protection of code reports it again.
+  const MappedRange* old = process.space.Find(area.start, seen_ns);
+  if (old != nullptr && old->end >= area.end && old->value.module == mapping.module &&
+      (mapping.module == nullptr || old->value.origin == mapping.origin)) {
+    return;
+  }
+  if (services_->kernel_tables != nullptr) {
+    services_->kernel_tables->Withdraw(process, area.start, area.end, mapping.module == nullptr);
+  }
+  process.space.Map({area.start, area.end, std::move(mapping)}, process.has_waiting_samples);
+  if (is_load) services_->module_buffer.Add({owner_, process.shared_from_this(), seen_ns, area});
+}
+
+void ProcessTable::OnMap(LiveProcess& process, const ProcessRecord& record,
+                         const MemoryArea& area) {
+  const bool may_be_copy = process.space.HasFileCodeIn(area.start, area.end) &&
+                           (area.file.inode == 0 || area.file.path.starts_with("/anon_hugepage"));
+  Map(process, record.tid, record.time_ns, area,
+      may_be_copy ? ReadMemoryAreas(record.tid) : std::vector<MemoryArea>());
+}
+
+void ProcessTable::OnFork(const ProcessRecord& record, const TaskForked& forked) {
+  const bool is_thread = record.pid != record.tid;
+  // The record of a new thread names its own process as the parent.
+  LiveProcess* parent = Find(is_thread ? record.pid : forked.parent_pid);
+  if (parent == nullptr) {
+    if (is_thread) return;
+    processes_.erase(record.pid);
+    if (!source_->overhears()) Discover(record.pid);
+    return;
+  }
+  const auto forking = parent->threads.find(forked.parent_tid);
+  std::string name = forking != parent->threads.end() ? forking->second.name : parent->details.name;
+  if (is_thread) {
+    parent->threads[record.tid] = {.name = std::move(name)};
+    return;
+  }
+  const std::shared_ptr<LiveProcess> keep = parent->shared_from_this();
+  LiveProcess& child = Begin(record.pid);
+  child.parent_pid = parent->pid;
+  child.start_wall_ns = record.time_ns + services_->wall_offset_ns;
+  child.details = parent->details;
+  child.details.name = name;
+  child.space = parent->space.Share();
+  child.space_is_stale = parent->space_is_stale;
+  child.threads[record.pid].name = std::move(name);
+}
+
+void ProcessTable::OnExec(const ProcessRecord& record, const std::string& name) {
+  const LiveProcess* known = Find(record.pid);
+  if (known == nullptr && source_->overhears()) return;
+  const std::shared_ptr<const LiveProcess> before =
+      known != nullptr ? known->shared_from_this() : nullptr;
+  LiveProcess& process = Begin(record.pid);
+  process.start_wall_ns = record.time_ns + services_->wall_offset_ns;
+  if (before != nullptr) {
+    process.parent_pid = before->parent_pid;
+    process.start_wall_ns = before->start_wall_ns;
+    process.exec_count = before->exec_count + (before->is_launcher ? 0 : 1);
+    process.is_target = before->is_target;
+    process.details = {.cgroup = before->details.cgroup, .uid = before->details.uid};
+    if (before->threads.size() > 1) source_->FollowNewLeader(record.pid);
+  }
+  process.is_starting = true;
+  process.details.name = process.threads[record.pid].name = name;
+}
+
+void ProcessTable::Apply(const ProcessRecord& record) {
+  if (const auto* forked = std::get_if<TaskForked>(&record.change)) return OnFork(record, *forked);
+  const auto* named = std::get_if<TaskNamed>(&record.change);
+  if (IsExec(record)) return OnExec(record, named->name);
+
+  LiveProcess* process = Find(record.pid);
+  if (std::holds_alternative<TaskExited>(record.change)) {
+    if (process != nullptr) process->threads[record.tid].exit_ns = record.time_ns;
+    return;
+  }
+  if (process == nullptr && source_->overhears()) return;
+  if (process == nullptr) process = &Discover(record.pid);
+  if (named == nullptr) return OnMap(*process, record, std::get<MemoryArea>(record.change));
+  LiveThread& thread = process->threads[record.tid];
+  thread.name = named->name;
+  thread.stretch = 0;
+  if (record.tid == record.pid) {
+    process->details.name = named->name;
+    ++process->details_version;
+  }
+}
+
+LiveProcess& ProcessTable::ProcessOf(RawSample& sample) {
+  LiveProcess* process = Find(sample.pid);
+  // An exec or an exit that we did not hear of.
+  const bool is_other_image = process != nullptr && sample.has_user_stack() &&
+                              process->image != 0 && process->image != sample.image;
+  if (process == nullptr || is_other_image) process = &Discover(sample.pid);
+  if (process->is_launcher) return *process;
+  if (process->space_is_stale) ReadSpace(*process);
+  if (const auto [thread, is_new] = process->threads.try_emplace(sample.tid); is_new) {
+    const std::optional<TaskStat> stat = ReadTaskStat(sample.pid, sample.tid);
+    thread->second.name = stat ? stat->name : process->details.name;
+  }
+
+  if (sample.ending == RawSample::Ending::kUnfinished && sample.user_frames.empty() &&
+      process->space.Find({sample.resume.regs[HL_REG_PC]}, sample.time_ns) == nullptr) {
+    if (process->is_starting && !sample.kernel_frames.empty()) {
+      sample.ending = RawSample::Ending::kWhole;
+    } else if (sample.time_ns - process->space_read_ns > kBetweenSpaceReads) {
+      ReadSpace(*process);  // The kernel does not report code that mremap moves.
+    }
+  }
+  if (sample.has_user_stack()) {
+    process->is_starting = false;
+    process->kernel_tgid = sample.kernel_tgid;
+    process->image = sample.image;
+  }
+  // Early in an exec there is no command line yet.
+  if (!process->is_starting && (process->details_read_ns == 0 ||
+                                sample.time_ns - process->details_read_ns > kDetailsLifetime)) {
+    ReadDetails(*process, sample.tid, sample.time_ns);
+  }
+  return *process;
+}
+
+void ProcessTable::MarkStale() {
+  for (const auto& [pid, process] : processes_) process->space_is_stale = true;
+}
+
+void ProcessTable::Sweep(int64_t now_ns) {
+  // There is no record of an exit after a loss, or after a process has left the cgroup.
+  const bool check_existence = now_ns - checked_ns_ > kBetweenExistenceChecks;
+  if (check_existence) checked_ns_ = now_ns;
+  absl::erase_if(processes_, [&](const auto& entry) {
+    LiveProcess& process = *entry.second;
+    if (process.has_waiting_samples) return false;
+    absl::erase_if(process.threads, [&](auto& item) {
+      int64_t& exit_ns = item.second.exit_ns;
+      if (check_existence && exit_ns == 0 && tgkill(process.pid, item.first, 0) != 0 &&
+          errno == ESRCH) {
+        exit_ns = now_ns;
+      }
+      return exit_ns != 0 && now_ns - exit_ns > kKeepExited;
+    });
+    return process.threads.empty();
+  });
+}
+
+}  // namespace hotline

@@ -1,0 +1,179 @@
+#include "lib/collect/recorder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "lib/base/channel.h"
+#include "lib/base/units.h"
+#include "lib/collect/target.h"
+#include "lib/store/data_folder.h"
+
+namespace hotline {
+namespace {
+
+// The rings wake us when they fill. This bounds how long a quiet process goes without tables.
+constexpr int64_t kMaxSleep = 250 * kMillisecond;
+// Names are asked for early, so that debug information is read while the target still runs, and
+// then ever more rarely, because large batches cost less.
+constexpr int64_t kFirstNamesInterval = 100 * kMillisecond;
+constexpr int64_t kMaxFlushWait = kSecond;
+constexpr int64_t kMaxSyncWait = 20 * kSecond;
+// A stretch may get samples that were taken before it began, and have waited.
+constexpr int64_t kStretchOverlap = 2 * kMinute;
+constexpr size_t kMaxUntakenBytes = 256 * kMiB;
+
+Stream StreamOf(const Event& event, const Rate& rate, bool lacks_kernel) {
+  const int64_t usual_period = event.is_clock() ? rate.interval_ns : 0;
+  Stream stream = SampleStream(event.name, event.is_clock() ? Unit::kNanoseconds : Unit::kCount,
+                               rate.period != 0 ? static_cast<int64_t>(rate.period) : usual_period);
+  if (lacks_kernel && event.in_kernel) {
+    stream.caveats.emplace_back("Time in the kernel is left out, because sampling it needs root.");
+  }
+  return stream;
+}
+
+}  // namespace
+
+Recorder::Recorder(Services* services, RecordingSpec spec, std::unique_ptr<SampleSource> source,
+                   std::shared_ptr<Recording> recording, int64_t flush_interval_ns)
+    : services_(services),
+      spec_(std::move(spec)),
+      source_(std::move(source)),
+      recording_(std::move(recording)),
+      flush_interval_ns_(flush_interval_ns),
+      ingest_(services, source_.get(), this) {}
+
+Recorder::~Recorder() { services_->module_buffer.Flush(); }
+
+absl::Status Recorder::Start() {
+  RETURN_IF_ERROR(TakeInTarget(spec_.target, *source_, ingest_.processes()));
+  if (stretches_.empty()) BeginStretch();
+  const int64_t now_ns = MonotonicNs();
+  switch_ns_ = now_ns + spec_.delay_ns;
+  next_flush_ns_ = now_ns + flush_interval_ns_;
+  names_interval_ns_ = kFirstNamesInterval;
+  next_names_ns_ = switch_ns_ + names_interval_ns_;
+  SwitchSampling(now_ns, false);
+  return absl::OkStatus();
+}
+
+void Recorder::BeginStretch() {
+  std::vector<Stream> streams;
+  streams.reserve(spec_.events.size());
+  for (const Event& event : spec_.events) {
+    streams.push_back(StreamOf(event, spec_.rate, source_->lacks_kernel()));
+  }
+  std::string prefix = spec_.is_history ? NewStretchPrefix(WallNs() - kStretchOverlap)
+                                        : absl::StrFormat("%03d-", stretch_count_++);
+  recording_->SetStretchPrefix(prefix);
+  stretches_.push_back(
+      std::make_unique<Stretch>(services_, streams, recording_.get(), std::move(prefix)));
+}
+
+void Recorder::WriteLoads(absl::Span<const ModuleBuffer::Record> records) {
+  if (stretches_.empty()) BeginStretch();
+  stretches_.back()->AddLoads(records);
+  stretches_.back()->Write();
+  recording_->Announce(synced_);
+}
+
+void Recorder::SwitchSampling(int64_t now_ns, bool stop) {
+  if (sampling_ == Sampling::kOver || (!stop && now_ns < switch_ns_)) return;
+  sampling_ = sampling_ == Sampling::kNotYet && !stop ? Sampling::kOn : Sampling::kOver;
+  const bool on = sampling_ == Sampling::kOn;
+  source_->SetSampling(on);
+  switch_ns_ = on && spec_.duration_ns != 0 ? MonotonicNs() + spec_.duration_ns : kNoDeadline;
+  if (!on) next_flush_ns_ = now_ns;
+}
+
+std::optional<int64_t> Recorder::Step() {
+  const Recording::Requests requests = recording_->requests();
+  if (requests.abandon) return std::nullopt;
+  if (recording_->untaken_bytes() > kMaxUntakenBytes) {
+    recording_->Announce(synced_, absl::ResourceExhaustedError(
+                                      "the recording was stopped, as it could not be written as "
+                                      "fast as it was made"));
+    return std::nullopt;
+  }
+  const int64_t now_ns = MonotonicNs();
+  SwitchSampling(now_ns, requests.stop);
+  ingest_.Drain(*stretches_.back());
+
+  if (now_ns >= next_sweep_ns_) {
+    next_sweep_ns_ = now_ns + kSecond;
+    ingest_.processes().Sweep(now_ns);
+  }
+  if (now_ns >= next_names_ns_) {
+    stretches_.back()->frames().RequestNames();
+    names_interval_ns_ *= 4;
+    next_names_ns_ =
+        names_interval_ns_ < flush_interval_ns_ ? now_ns + names_interval_ns_ : kNoDeadline;
+  }
+  if (!flush_ && (now_ns >= next_flush_ns_ || requests.syncs > synced_ ||
+                  requests.new_stretches > requested_stretches_ || stretches_.back()->IsFull())) {
+    BeginFlush(now_ns, requests);
+  }
+  const bool ended = flush_ && ContinueFlush(now_ns, requests);
+  recording_->SetTotals(ingest_.totals());
+  if (!ended) return NextDeadline(now_ns);
+  recording_->Announce(synced_, absl::OkStatus());
+  return std::nullopt;
+}
+
+void Recorder::BeginFlush(int64_t now_ns, const Recording::Requests& requests) {
+  const bool is_last = sampling_ == Sampling::kOver;
+  const int64_t wait_ns = requests.syncs > synced_ ? kMaxSyncWait
+                          : is_last                ? kMaxFlushWait
+                                    : std::min(kMaxFlushWait, flush_interval_ns_ / 4);
+  flush_ = Flush{now_ns, now_ns + wait_ns, requests.syncs, is_last};
+  next_flush_ns_ = is_last ? now_ns : now_ns + flush_interval_ns_;
+  ingest_.CountLosses(*stretches_.back());
+}
+
+bool Recorder::IsSettled() {
+  bool settled = !ingest_.HasWaitingSamplesFrom(flush_->start_ns);
+  for (const auto& stretch : stretches_) {
+    settled &= stretch->frames().SettleGeneratedCode(flush_->start_ns);
+  }
+  return settled;
+}
+
+bool Recorder::ContinueFlush(int64_t now_ns, const Recording::Requests& requests) {
+  const bool overdue = now_ns >= flush_->deadline_ns;
+  if (!flush_->asked_for_names) {
+    const bool settled = IsSettled();
+    if (!settled && !overdue) return false;
+    flush_->is_last &= settled;
+    flush_->asked_for_names = true;
+    stretches_.back()->RequestNames();
+    if (std::exchange(requested_stretches_, requests.new_stretches) < requests.new_stretches ||
+        stretches_.back()->IsFull()) {
+      BeginStretch();
+    }
+  }
+  const bool named = std::ranges::all_of(stretches_, &Stretch::has_names);
+  flush_->is_last &= named || !overdue;
+  return (named || overdue) && FinishFlush(now_ns);
+}
+
+bool Recorder::FinishFlush(int64_t now_ns) {
+  for (const auto& stretch : stretches_) stretch->ReleaseSamples();
+  services_->module_buffer.Flush();
+  for (const auto& stretch : stretches_) stretch->Write();
+  while (stretches_.size() > 1 && stretches_.front()->has_names()) stretches_.pop_front();
+  synced_ = flush_->syncs;
+  recording_->Announce(synced_);
+  const bool ended = flush_->is_last && !stretches_.back()->holds_samples();
+  flush_.reset();
+  if (sampling_ == Sampling::kOver) next_flush_ns_ = now_ns;
+  return ended;
+}
+
+int64_t Recorder::NextDeadline(int64_t now_ns) const {
+  if (!flush_ && recording_->requests().syncs > synced_) return now_ns;
+  return std::min({now_ns + kMaxSleep, switch_ns_, next_names_ns_,
+                   flush_ ? flush_->deadline_ns : next_flush_ns_});
+}
+
+}  // namespace hotline

@@ -1,0 +1,76 @@
+// The life of one recording on the collector's thread: when it samples, when it asks for names,
+// when it writes, and when it has ended.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "lib/collect/ingest.h"
+#include "lib/collect/recording.h"
+#include "lib/collect/recording_spec.h"
+
+namespace hotline {
+
+class Recorder : private ModuleBuffer::Owner {
+ public:
+  Recorder(Services* services, RecordingSpec spec, std::unique_ptr<SampleSource> source,
+           std::shared_ptr<Recording> recording, int64_t flush_interval_ns);
+  ~Recorder() override;
+
+  absl::Status Start();
+  // Does what is due, and says by when to call again. Nothing once the recording has ended.
+  std::optional<int64_t> Step();
+
+  const SampleSource& source() const { return *source_; }
+  size_t process_count() { return ingest_.processes().size(); }
+
+ private:
+  enum class Sampling : uint8_t { kNotYet, kOn, kOver };
+
+  // A flush first lets waiting samples finish, then lets their frames be named, and then writes.
+  // If that takes too long it writes what it has, and a later chunk brings the names.
+  struct Flush {
+    int64_t start_ns;
+    int64_t deadline_ns;
+    uint64_t syncs;
+    bool is_last;
+    bool asked_for_names = false;
+  };
+
+  void WriteLoads(absl::Span<const ModuleBuffer::Record> records) override;
+
+  void SwitchSampling(int64_t now_ns, bool stop);
+  void BeginStretch();
+  void BeginFlush(int64_t now_ns, const Recording::Requests& requests);
+  // These say whether the recording has ended.
+  bool ContinueFlush(int64_t now_ns, const Recording::Requests& requests);
+  bool FinishFlush(int64_t now_ns);
+  bool IsSettled();
+  int64_t NextDeadline(int64_t now_ns) const;
+
+  Services* services_;
+  const RecordingSpec spec_;
+  std::unique_ptr<SampleSource> source_;
+  std::shared_ptr<Recording> recording_;
+  const int64_t flush_interval_ns_;
+  Ingest ingest_;
+
+  // The last takes new samples. Those before it are waiting for names.
+  std::deque<std::unique_ptr<Stretch>> stretches_;
+  int stretch_count_ = 0;
+  uint64_t requested_stretches_ = 0;
+
+  Sampling sampling_ = Sampling::kNotYet;
+  int64_t switch_ns_ = 0;  // When sampling next starts or ends by itself.
+  std::optional<Flush> flush_;
+  uint64_t synced_ = 0;
+  int64_t next_flush_ns_ = 0;
+  int64_t next_names_ns_ = 0;
+  int64_t names_interval_ns_ = 0;
+  int64_t next_sweep_ns_ = 0;
+};
+
+}  // namespace hotline

@@ -1,0 +1,26 @@
+#include "lib/collect/recording_spec.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace hotline {
+namespace {
+
+// In the order of Unwinder.
+constexpr auto kNames = std::to_array<absl::string_view>({"auto", "kernel", "snapshot", "fp"});
+
+}  // namespace
+
+absl::StatusOr<Unwinder> ParseUnwinder(absl::string_view name) {
+  const auto* found = std::ranges::find(kNames, name);
+  if (found != kNames.end()) return static_cast<Unwinder>(found - kNames.begin());
+  return absl::InvalidArgumentError(
+      absl::StrCat("\"", name, "\" is not an unwinder; choose from ", absl::StrJoin(kNames, ", ")));
+}
+
+absl::string_view UnwinderName(Unwinder unwinder) { return kNames[static_cast<size_t>(unwinder)]; }
+
+}  // namespace hotline

@@ -1,0 +1,42 @@
+// What to record.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/events/event.h"
+#include "lib/events/rate.h"
+
+namespace hotline {
+
+enum class Unwinder : uint8_t {
+  kAuto,           // kKernel where BPF can be had, else kSnapshot.
+  kKernel,         // In BPF, with user space finishing what it cannot.
+  kSnapshot,       // In user space, from perf's copy of the stack.
+  kFramePointers,  // By perf.
+};
+
+// As users spell them.
+absl::StatusOr<Unwinder> ParseUnwinder(absl::string_view name);
+absl::string_view UnwinderName(Unwinder unwinder);
+
+// With no processes and no cgroup, everything in our PID namespace and below it.
+struct Target {
+  std::vector<Fd> processes;  // From OpenProcess. Their descendants are recorded too.
+  bool from_exec = false;     // Leave out what those processes do before they next exec.
+  Fd cgroup;
+};
+
+struct RecordingSpec {
+  Target target;
+  std::vector<Event> events;
+  Rate rate;
+  Unwinder unwinder = Unwinder::kAuto;
+  int64_t delay_ns = 0;
+  int64_t duration_ns = 0;  // 0 for no end.
+  bool is_history = false;  // Its files are named for the daemon's data folder.
+};
+
+}  // namespace hotline

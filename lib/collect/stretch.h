@@ -1,0 +1,67 @@
+// A recording's rows for a bounded time, with the dictionary and the files that belong to them.
+// Starting a new one now and then is what keeps a long recording's memory and files bounded.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "lib/collect/frame_table.h"
+#include "lib/collect/live_process.h"
+#include "lib/collect/raw_sample.h"
+#include "lib/store/store_writer.h"
+
+namespace hotline {
+
+class Stretch {
+ public:
+  // There is one of `streams` for each event.
+  Stretch(Services* services, const std::vector<Stream>& streams, ChunkSink* sink,
+          std::string name_prefix);
+
+  uint64_t serial() const { return serial_; }
+  FrameTable& frames() { return frames_; }
+  StackId Push(StackId caller, FrameId frame) { return dictionary_.stacks.Intern({caller, frame}); }
+
+  void AddSample(const LiveProcess& process, LiveThread& thread, const RawSample& sample,
+                 StackId stack);
+  void AddLoss(uint16_t event, uint16_t cpu, LossColumn kind, int64_t amount);
+  void AddLoads(absl::Span<const ModuleBuffer::Record> records);
+
+  // Samples are held back, so that they can be written after their frames have been named. The
+  // samples so far get the names that are asked for here.
+  void RequestNames();
+  bool has_names() const { return frames_.answered() >= names_needed_; }
+  // Passes those samples to the writer, named or not.
+  void ReleaseSamples();
+  bool holds_samples() const { return !held_.empty(); }
+  void Write();
+
+  // Whether it has grown to where the next one should begin.
+  bool IsFull() const;
+
+ private:
+  struct HeldSample {
+    Row row;
+    StreamId stream;
+    int64_t cost;
+  };
+
+  ProcessId ProcessIdOf(const LiveProcess& process);
+
+  const uint64_t serial_ = NewCodeSerial();
+  Services* services_;
+  const int64_t wall_offset_ns_;
+  const int64_t start_ns_ = MonotonicNs();
+  Dictionary dictionary_;
+  StoreWriter writer_;
+  FrameTable frames_;
+  std::vector<StreamId> sample_streams_;
+  std::vector<StreamId> loss_streams_;
+
+  std::vector<HeldSample> held_;
+  size_t releasable_ = 0;
+  uint64_t names_needed_ = 0;
+};
+
+}  // namespace hotline

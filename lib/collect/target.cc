@@ -1,0 +1,63 @@
+#include "lib/collect/target.h"
+
+#include <unistd.h>
+
+#include "absl/container/flat_hash_set.h"
+#include "lib/kernel/cgroup.h"
+#include "lib/kernel/procfs.h"
+
+namespace hotline {
+namespace {
+
+// Each scan finds the children that were born during the one before, to parents not yet followed.
+constexpr int kMaxScans = 4;
+
+void TakeInDescendants(absl::flat_hash_set<pid_t> family, SampleSource& source,
+                       ProcessTable& processes) {
+  absl::flat_hash_map<pid_t, pid_t> parents;
+  for (int scan = 0; scan < kMaxScans; ++scan) {
+    absl::flat_hash_map<pid_t, std::vector<pid_t>> children;
+    for (const pid_t pid : ListProcesses()) {
+      const auto [entry, is_new] = parents.try_emplace(pid);
+      if (is_new) entry->second = ReadTaskStat(pid, pid).value_or(TaskStat()).parent_pid;
+      // Recording a shell from that shell should not record the recorder.
+      if (pid != getpid()) children[entry->second].push_back(pid);
+    }
+    const size_t known = family.size();
+    for (std::vector<pid_t> next(family.begin(), family.end()); !next.empty();) {
+      const pid_t parent = next.back();
+      next.pop_back();
+      for (const pid_t pid : children[parent]) {
+        if (!family.insert(pid).second) continue;
+        next.push_back(pid);
+        // One that has exited, or has become another user's, is left out.
+        const absl::StatusOr<Fd> process = OpenProcess(pid);
+        if (process.ok() && source.Follow(*process, pid).ok()) processes.Discover(pid);
+      }
+    }
+    if (family.size() == known) return;
+  }
+}
+
+}  // namespace
+
+absl::Status TakeInTarget(const Target& target, SampleSource& source, ProcessTable& processes) {
+  if (target.processes.empty()) {
+    for (const pid_t pid :
+         target.cgroup.valid() ? ListCgroupProcesses(target.cgroup) : ListProcesses()) {
+      processes.Discover(pid);
+    }
+    return absl::OkStatus();
+  }
+  absl::flat_hash_set<pid_t> pids;
+  for (const Fd& process : target.processes) {
+    ASSIGN_OR_RETURN(const pid_t pid, PidOf(process));
+    if (!pids.insert(pid).second) continue;
+    RETURN_IF_ERROR(source.Follow(process, pid));
+    processes.Discover(pid, target.from_exec).is_target = true;
+  }
+  if (!target.from_exec) TakeInDescendants(std::move(pids), source, processes);
+  return absl::OkStatus();
+}
+
+}  // namespace hotline
