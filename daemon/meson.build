@@ -10,3 +10,20 @@ symbol_worker = executable(
   install: true,
   install_dir: 'libexec/hotline',
 )
+
+# What `hotline record` shares with the daemon, to collect by itself.
+recording_service_dep = declare_dependency(
+  dependencies: [collect_dep, ipc_dep],
+  link_with: static_library(
+    'recording_service',
+    files('config.cc', 'recording_service.cc'),
+    dependencies: [collect_dep, ipc_dep, dependency('tomlplusplus')],
+  ),
+)
+
+hotlined = executable(
+  'hotlined',
+  files('history.cc', 'main.cc', 'server.cc'),
+  dependencies: recording_service_dep,
+  install: true,
+)

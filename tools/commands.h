@@ -7,16 +7,18 @@
 
 namespace hotline {
 
+Command RecordCommand();
 Command ReportCommand();
 Command ExportCommand();
 Command SymbolizeCommand();
+Command StatusCommand();
+Command DoctorCommand();
 
 // In the order of --help.
 inline std::vector<Command> AllCommands() {
   return {
-      ReportCommand(),
-      ExportCommand(),
-      SymbolizeCommand(),
+      RecordCommand(),    ReportCommand(), ExportCommand(),
+      SymbolizeCommand(), StatusCommand(), DoctorCommand(),
   };
 }
 

@@ -24,7 +24,7 @@ void AddOption(CLI::App& app, const Option& option) {
     // A repeated option takes one value each time, so that it leaves the operands alone.
     app.add_option(option.names, *std::get<std::vector<std::string>*>(option.target), option.help)
         ->type_name(option.value_name)
-        ->allow_extra_args(option.names.front() != '-');
+        ->allow_extra_args(option.names.front() != '-' || option.value_name.ends_with("..."));
   }
 }
 

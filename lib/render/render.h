@@ -25,6 +25,8 @@ struct Terminal {
 Terminal DescribeTerminal(int fd);
 
 std::string RenderText(const Table& table, const Terminal& terminal);
+// A table of one row, turned so that people read it down the page.
+Table AsList(const Table& record);
 std::string RenderCsv(const Table& table);
 std::string RenderJson(const Table& table);
 

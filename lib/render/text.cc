@@ -143,6 +143,14 @@ std::string RenderSentences(const std::vector<std::string>& sentences, absl::str
 
 }  // namespace
 
+Table AsList(const Table& record) {
+  Table list{.columns = {{"name"}, {"value"}}, .summary = record.summary, .notes = record.notes};
+  for (const TextColumn& column : FormatColumns(record)) {
+    if (!column.lines.back().empty()) list.rows.push_back({column.lines[0], column.lines.back()});
+  }
+  return list;
+}
+
 std::string RenderText(const Table& table, const Terminal& terminal) {
   std::string text;
   for (const std::string& part :

@@ -1,0 +1,278 @@
+#include "daemon/config.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "lib/base/text.h"
+
+namespace hotline {
+namespace {
+
+constexpr size_t kMaxConfigBytes = 1 * kMiB;
+
+// An error that does not yet say where it is.
+using Reader = std::function<absl::Status(const toml::node&)>;
+
+struct Key {
+  absl::string_view name;
+  Reader read;
+};
+using Keys = std::vector<Key>;
+
+absl::Status Expected(absl::string_view what) {
+  return absl::InvalidArgumentError(absl::StrCat("must be ", what));
+}
+
+absl::StatusOr<std::string> TextOf(const toml::node& node) {
+  std::string text = node.value_or(std::string());
+  if (text.empty() || text.find('\0') != std::string::npos) return Expected("some text in quotes");
+  return text;
+}
+
+// One text stands for a list of one.
+absl::StatusOr<std::vector<std::string>> TextsOf(const toml::node& node) {
+  if (node.is_string()) return std::vector{node.as_string()->get()};
+  const toml::array* list = node.as_array();
+  if (list == nullptr || !(list->empty() || list->is_homogeneous<std::string>())) {
+    return Expected(R"(a list of texts in quotes, as in ["a", "b"])");
+  }
+  std::vector<std::string> texts;
+  for (const toml::node& item : *list) texts.push_back(item.as_string()->get());
+  return texts;
+}
+
+struct Quantity {
+  absl::StatusOr<int64_t> (*parse)(absl::string_view);
+  std::string (*format)(int64_t);
+  absl::string_view example;
+  bool takes_bare_number;
+};
+std::string FormatNumber(int64_t number) { return absl::StrCat(number); }
+absl::StatusOr<int64_t> RefuseText(absl::string_view /*text*/) {
+  return Expected("a whole number, without quotes");
+}
+constexpr Quantity kTime{ParseDuration, FormatDuration, R"(a time in quotes, as in "10ms")", false};
+constexpr Quantity kSize{ParseSize, FormatSize, R"(a size in quotes, as in "4MiB")", true};
+constexpr Quantity kNumber{RefuseText, FormatNumber, "a whole number", true};
+
+Reader Amount(const Quantity& quantity, int64_t least, int64_t most,
+              std::function<void(int64_t)> set) {
+  return [=, set = std::move(set)](const toml::node& node) -> absl::Status {
+    int64_t value = 0;
+    if (node.is_string()) {
+      ASSIGN_OR_RETURN(value, quantity.parse(node.as_string()->get()));
+    } else if (node.is_integer() && quantity.takes_bare_number) {
+      value = node.as_integer()->get();
+    } else {
+      return Expected(quantity.example);
+    }
+    if (value < least || value > most) {
+      return Expected(absl::StrCat("from ", quantity.format(least), " to ", quantity.format(most),
+                                   ", not ", quantity.format(value)));
+    }
+    set(value);
+    return absl::OkStatus();
+  };
+}
+
+Reader Amount(const Quantity& quantity, int64_t least, int64_t most, int64_t& target) {
+  return Amount(quantity, least, most, [&target](int64_t value) { target = value; });
+}
+
+Reader Text(std::string& target) {
+  return [&target](const toml::node& node) -> absl::Status {
+    ASSIGN_OR_RETURN(target, TextOf(node));
+    return absl::OkStatus();
+  };
+}
+
+Reader Texts(std::vector<std::string>& target) {
+  return [&target](const toml::node& node) -> absl::Status {
+    ASSIGN_OR_RETURN(target, TextsOf(node));
+    return absl::OkStatus();
+  };
+}
+
+Reader Truth(bool& target) {
+  return [&target](const toml::node& node) {
+    if (!node.is_boolean()) return Expected("true or false, without quotes");
+    target = node.as_boolean()->get();
+    return absl::OkStatus();
+  };
+}
+
+Reader SocketPathKey(std::string& target) {
+  return [&target](const toml::node& node) -> absl::Status {
+    ASSIGN_OR_RETURN(target, TextOf(node));
+    return SocketAddress(target).status();
+  };
+}
+
+// Those that always-on sampling and presets share.
+Keys SamplingKeys(wire::Sampling& sampling) {
+  return {
+      {"events",
+       [&](const toml::node& node) -> absl::Status {
+         ASSIGN_OR_RETURN(const std::vector<std::string> events, TextsOf(node));
+         if (events.empty()) return Expected(R"(at least one event, as in ["cpu-clock"])");
+         sampling.mutable_events()->Assign(events.begin(), events.end());
+         return ParseEvents(events).status();
+       }},
+      {"interval", Amount(kTime, kMinInterval, kMaxInterval,
+                          [&](int64_t value) { sampling.set_interval_ns(value); })},
+      {"unwind",
+       [&](const toml::node& node) -> absl::Status {
+         ASSIGN_OR_RETURN(*sampling.mutable_unwinder(), TextOf(node));
+         return ParseUnwinder(sampling.unwinder()).status();
+       }},
+  };
+}
+
+Keys PresetKeys(wire::Sampling& preset) {
+  Keys keys = SamplingKeys(preset);
+  constexpr int64_t kYear = 365 * kDay;
+  keys.push_back({"period", [&](const toml::node& node) {
+                    if (preset.has_interval_ns()) return Expected("left out beside interval");
+                    return Amount(kNumber, 1, INT64_MAX,
+                                  [&](int64_t value) { preset.set_period(value); })(node);
+                  }});
+  keys.push_back({"delay", Amount(kTime, 0, kYear, [&](int64_t ns) { preset.set_delay_ns(ns); })});
+  keys.push_back(
+      {"duration", Amount(kTime, 1, kYear, [&](int64_t ns) { preset.set_duration_ns(ns); })});
+  return keys;
+}
+
+std::map<std::string, Keys> Sections(Config& config) {
+  CollectorOptions& collector = config.collector;
+  Keys sampling = SamplingKeys(config.sampling);
+  sampling.push_back({"always_on", Truth(config.always_on)});
+  sampling.push_back({"cgroup", Text(config.cgroup)});
+  return {
+      {"daemon",
+       {{"socket", SocketPathKey(config.socket)},
+        {"data_dir", Text(config.data_dir)},
+        {"cache_dir", Text(collector.symbols.cache_dir)},
+        {"debug_dirs", Texts(collector.symbols.debug_dirs)},
+        {"flush_interval",
+         Amount(kTime, 10 * kMillisecond, 10 * kMinute, collector.flush_interval_ns)}}},
+      {"sampling", std::move(sampling)},
+      {"buffers",
+       {{"module_buffer_size", Amount(kSize, 256, kGiB, collector.module_buffer_bytes)},
+        {"sample_buffer_size", Amount(kSize, 32 * kKiB, kGiB, collector.sample_buffer_bytes)}}},
+      {"retention",
+       {{"max_size", Amount(kSize, 64 * kKiB, 1024 * 1024 * kGiB, config.retention.max_size)},
+        {"max_age", Amount(kTime, kSecond, 3650 * kDay, config.retention.max_age_ns)}}},
+  };
+}
+
+class ConfigReader {
+ public:
+  explicit ConfigReader(const std::string& file_name) : file_name_(file_name) {}
+
+  absl::StatusOr<Config> Read(const toml::table& root) && {
+    for (const auto& [key, node] : root) {
+      const std::string name(key.str());
+      if (const auto section = sections_.find(name); section != sections_.end()) {
+        RETURN_IF_ERROR(ReadSection(node, name, section->second));
+      } else if (name == "preset" && node.is_table()) {
+        RETURN_IF_ERROR(ReadPresets(*node.as_table()));
+      } else {
+        std::vector<absl::string_view> names = {"preset"};
+        for (const auto& known : sections_) names.push_back(known.first);
+        return Unknown(node, name, name, "section", names);
+      }
+    }
+    return std::move(config_);
+  }
+
+ private:
+  absl::Status At(const toml::node& node, absl::string_view path, absl::string_view what) const {
+    return absl::InvalidArgumentError(
+        absl::StrCat(file_name_, ":", node.source().begin.line, ": ", path, ": ", what));
+  }
+
+  absl::Status Unknown(const toml::node& node, absl::string_view path, absl::string_view name,
+                       absl::string_view kind, const std::vector<absl::string_view>& names) const {
+    for (const auto& [section, keys] : sections_) {
+      if (std::ranges::count(keys, name, &Key::name) != 0) {
+        return At(node, path, absl::StrCat("this key belongs under [", section, "]"));
+      }
+    }
+    return At(node, path,
+              absl::StrCat("unknown ", kind, SuggestNearest(name, names),
+                           "; allowed here: ", absl::StrJoin(names, ", ")));
+  }
+
+  absl::Status ReadSection(const toml::node& section, const std::string& title,
+                           const Keys& keys) const {
+    if (!section.is_table()) {
+      return At(section, title, absl::StrCat("must be a section, headed [", title, "]"));
+    }
+    std::vector<absl::string_view> names;
+    for (const Key& key : keys) names.push_back(key.name);
+    for (const auto& [key, node] : *section.as_table()) {
+      const std::string name(key.str());
+      const std::string path = absl::StrCat(title, ".", name);
+      const auto known = std::ranges::find(keys, name, &Key::name);
+      if (known == keys.end()) return Unknown(node, path, name, "key", names);
+      if (const absl::Status read = known->read(node); !read.ok()) {
+        return At(node, path, read.message());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadPresets(const toml::table& presets) {
+    for (const auto& [key, node] : presets) {
+      const std::string name(key.str());
+      RETURN_IF_ERROR(
+          ReadSection(node, absl::StrCat("preset.", name), PresetKeys(config_.presets[name])));
+    }
+    return absl::OkStatus();
+  }
+
+  const std::string& file_name_;
+  Config config_;
+  std::map<std::string, Keys> sections_ = Sections(config_);
+};
+
+// The key or heading on that line, to go with an error of syntax.
+absl::string_view StartOfLine(absl::string_view text, size_t line) {
+  for (; line > 1; --line) text = absl::ClippedSubstr(text, text.find('\n') + 1);
+  return absl::StripAsciiWhitespace(
+      text.substr(0, std::min<size_t>(text.find_first_of("=\n"), 60)));
+}
+
+}  // namespace
+
+Config::Config() {
+  collector.symbols.cache_dir = "/var/cache/hotline";
+  sampling.set_interval_ns(kDefaultAlwaysOnInterval);
+}
+
+absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& file_name) {
+  try {
+    return ConfigReader(file_name).Read(toml::parse(std::string_view(text.data(), text.size())));
+  } catch (const toml::parse_error& error) {
+    const size_t line = error.source().begin.line;
+    return absl::InvalidArgumentError(absl::StrCat(
+        file_name, ":", line, ": ", StartOfLine(text, line), ": ", error.what(),
+        "; the file must be TOML in UTF-8, with times, sizes and paths in straight quotes"));
+  }
+}
+
+absl::StatusOr<Config> LoadConfig(const std::string& path) {
+  const std::string file_name = path.empty() ? std::string(kDefaultConfigFile) : path;
+  const absl::StatusOr<std::string> text = ReadFile(file_name, kMaxConfigBytes);
+  if (path.empty() && absl::IsNotFound(text.status())) return Config();
+  RETURN_IF_ERROR(text.status());
+  return ParseConfig(*text, file_name);
+}
+
+}  // namespace hotline

@@ -1,0 +1,38 @@
+// The settings in hotline.toml. docs/configuration.md describes them.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "lib/collect/collector.h"
+#include "lib/ipc/protocol.h"
+#include "lib/store/data_folder.h"
+
+namespace hotline {
+
+inline constexpr absl::string_view kDefaultConfigFile = "/etc/hotline/hotline.toml";
+
+using Presets = std::map<std::string, wire::Sampling>;
+
+struct Config {
+  Config();
+
+  std::string socket{kDefaultSocket};
+  std::string data_dir = "/var/lib/hotline";
+  CollectorOptions collector;
+
+  bool always_on = true;
+  wire::Sampling sampling;
+  std::string cgroup = "/";
+  Retention retention{.max_size = 2 * kGiB, .max_age_ns = 14 * kDay};
+
+  Presets presets;
+};
+
+// An error reads "FILE:LINE: KEY: what is wrong; what is allowed".
+absl::StatusOr<Config> ParseConfig(absl::string_view text, const std::string& file_name);
+
+// An empty `path` stands for the default file, which need not exist.
+absl::StatusOr<Config> LoadConfig(const std::string& path);
+
+}  // namespace hotline

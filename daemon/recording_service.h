@@ -1,0 +1,23 @@
+// Serves one client's recording. `hotline record` runs this too when it collects by itself, so
+// that a recording takes the same path with a daemon and without.
+#pragma once
+
+#include "daemon/config.h"
+#include "lib/base/mailbox.h"
+#include "lib/collect/collector.h"
+#include "lib/ipc/protocol.h"
+
+namespace hotline {
+
+// All of a RecordingSpec but its target. The values come from a client, and are checked.
+absl::StatusOr<RecordingSpec> SpecOf(const wire::Sampling& sampling);
+absl::StatusOr<RecordingSpec> SpecOf(Received<wire::Request> request, const Presets& presets);
+
+wire::Totals TotalsOf(const Recording& recording);
+
+// Sends chunks until the recording has ended, which it does when the client asks, when the client
+// goes, or when `closing` rings. The caller sends the error, if there is one.
+absl::Status ServeRecording(const Fd& client, Received<wire::Request> request,
+                            const Presets& presets, Collector& collector, const Bell& closing);
+
+}  // namespace hotline

@@ -1,0 +1,19 @@
+// Reaching the daemon.
+#pragma once
+
+#include <string>
+
+#include "lib/ipc/protocol.h"
+
+namespace hotline {
+
+// Unavailable if no daemon listens there.
+absl::StatusOr<Fd> ConnectToDaemon(const std::string& socket_path);
+
+// Sends the request that opens a conversation, and gives the first reply.
+absl::StatusOr<Received<wire::Reply>> Ask(const Fd& daemon, const wire::Request& request,
+                                          absl::Span<const int> fds = {});
+
+absl::StatusOr<wire::DaemonStatus> AskStatus(const std::string& socket_path);
+
+}  // namespace hotline

@@ -1,0 +1,82 @@
+// hotline status: the daemon's state, cost and losses.
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "lib/ipc/client.h"
+#include "lib/ipc/history.h"
+#include "lib/render/render.h"
+#include "tools/commands.h"
+#include "tools/table_flags.h"
+
+namespace hotline {
+namespace {
+
+Table StatusTable(const wire::DaemonStatus& status) {
+  Table table;
+  std::vector<Cell>& row = table.rows.emplace_back();
+  const auto add = [&](const char* name, const char* heading, CellStyle style, Cell value) {
+    table.columns.push_back({.name = name, .style = style, .heading = heading});
+    row.push_back(std::move(value));
+  };
+  using enum CellStyle;
+  const wire::Totals& totals = status.totals();
+  add("version", "version", kText, status.version());
+  add("pid", "PID", kNumber, status.pid());
+  add("uptime_ns", "running for", kNanoseconds, status.uptime_ns());
+  add("cpu_ns", "CPU time, with workers", kNanoseconds, status.cpu_ns());
+  add("memory_bytes", "memory, with workers", kBytes, status.memory_bytes());
+  add("always_on", "always-on sampling", kText, status.always_on());
+  add("events", "events", kText, absl::StrJoin(status.events(), ","));
+  add("interval_ns", "interval", kNanoseconds, status.interval_ns());
+  add("unwinder", "unwinder", kText, status.unwinder());
+  add("samples", "samples", kCount, totals.samples());
+  add("walked_in_kernel", "stacks walked in the kernel", kCount, totals.walked_in_kernel());
+  add("truncated", "stacks cut", kCount, totals.cut());
+  add("shortened", "stacks shortened for room", kCount, totals.shortened());
+  add("lost", "samples lost", kCount, totals.lost());
+  add("lost_process_records", "process records lost", kCount, totals.lost_process_records());
+  add("history_bytes", "history on disk", kBytes, status.history_bytes());
+  add("recordings", "other recordings", kCount, status.recordings());
+  add("processes", "processes followed", kCount, status.processes());
+  add("modules", "modules open", kCount, status.modules());
+  add("sample_buffer_bytes", "sample buffer, each CPU", kBytes, status.sample_buffer_bytes());
+  add("module_buffer_bytes", "module buffer", kBytes, status.module_buffer_bytes());
+  add("module_buffer_used_bytes", "module buffer in use", kBytes,
+      status.module_buffer_used_bytes());
+  add("module_buffer_flushes", "module buffer flushes", kCount, status.module_buffer_flushes());
+  add("problem", "problem", kText, status.problem());
+
+  table.meta = {{"event", status.events().empty() ? std::string() : status.events(0)},
+                {"samples", totals.samples()},
+                {"lost", totals.lost()},
+                {"truncated", totals.cut()}};
+  if (totals.lost() + totals.shortened() > 0) {
+    table.notes.emplace_back("The sample buffer has been full; raise buffers.sample_buffer_size.");
+  }
+  return table;
+}
+
+absl::StatusOr<int> RunStatus(const TableFlags& flags) {
+  ASSIGN_OR_RETURN(const TableFormat format, ParseTableFormat(flags.format));
+  ASSIGN_OR_RETURN(const wire::DaemonStatus status, AskStatus(SocketPath(flags.socket)));
+  const Table table = StatusTable(status);
+  RETURN_IF_ERROR(
+      PrintTable(format == TableFormat::kText ? AsList(table) : table, format, flags.output));
+  return 0;
+}
+
+}  // namespace
+
+Command StatusCommand() {
+  auto flags = std::make_shared<TableFlags>();
+  return {.name = "status",
+          .summary = "Show the daemon's state, cost and losses",
+          .example = "hotline status --format json",
+          .options = flags->Options(),
+          .run = [flags] { return RunStatus(*flags); }};
+}
+
+}  // namespace hotline
