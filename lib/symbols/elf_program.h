@@ -25,8 +25,9 @@ ElfProgram ReadElfProgram(const ElfImage& image);
 // Works without section headers too.
 FrameSections FindFrameSections(ElfImage& image, bool with_debug_frame = true);
 
-// Where the symbol tables say that functions start, in rising order. Parts that were split off a
-// function are left out: nothing calls them.
-std::vector<uint64_t> FunctionEntries(const ElfImage& image, std::span<const AddressRange> within);
+// The functions of the symbol tables that start in one of the rising ranges, in no order. Parts
+// that were split off a function are left out: nothing calls them.
+std::vector<AddressRange> FunctionSymbols(const ElfImage& image,
+                                          std::span<const AddressRange> within);
 
 }  // namespace hotline

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "lib/symbols/stack_effect.h"
@@ -15,7 +16,7 @@ namespace {
 constexpr int kCallAlignment = 16;
 constexpr int64_t kDecodesPerByte = 4;
 constexpr size_t kMaxSwitchStates = 4;
-// A gap with this many places that are no instruction holds data, as OpenSSL's text does.
+// This many places that are no instruction are taken for data, which OpenSSL keeps in its text.
 constexpr int kMaxUndecodable = 16;
 // A lazy PLT enters the resolver with two words pushed.
 constexpr int kResolverDepth = 3 * kWordSize;
@@ -29,6 +30,9 @@ struct Position {
 // all right, or all wrong.
 struct Run {
   bool confirmed = false;
+  std::optional<uint32_t> caller;  // The run whose call it follows, within the body.
+  bool is_padded = false;          // It starts with filler, as a function might.
+  bool joins_other_function = false;
   std::vector<uint64_t> addresses;
   std::vector<uint32_t> joins;  // Other runs that it flows into, with the same frame.
   std::vector<Position> after_calls;
@@ -51,11 +55,6 @@ bool IsAligned(const StackState& state) {
   return state.framed || state.depth % kCallAlignment == 0;
 }
 
-bool HasOnlyAlignedCalls(const Run& run) {
-  return !run.after_calls.empty() &&
-         std::ranges::all_of(run.after_calls, IsAligned, &Position::state);
-}
-
 class Inference {
  public:
   Inference(std::span<const Section> gaps, const UnwindTable& known) : gaps_(gaps), known_(known) {
@@ -66,8 +65,10 @@ class Inference {
     }
   }
 
-  void AddEntry(uint64_t address) {
-    if (GapAt(address) != nullptr && entries_.insert(address).second) untried_.push_back(address);
+  void AddEntry(AddressRange function) {
+    if (GapAt(function.start) != nullptr && entries_.emplace(function.start, function.end).second) {
+      untried_.push_back(function.start);
+    }
   }
 
   void FollowEntries() {
@@ -82,7 +83,7 @@ class Inference {
   void Sweep(const Section& gap) {
     int undecodable = 0;
     switches_.clear();
-    for (uint64_t at = gap.address; budget_ > 0 && undecodable < kMaxUndecodable;) {
+    for (uint64_t at = gap.address; budget_ > 0;) {
       if (!nodes_.contains(at)) at += PaddingSize(gap.From(at));
       if (!gap.Contains(at)) return;
       Guess({at, {}});
@@ -91,8 +92,8 @@ class Inference {
       if (const auto node = nodes_.find(at); node != nodes_.end()) {
         at += node->second.size;
         NoteSwitch(node->first);
-      } else if (!SkipBlock(gap, at)) {
-        ++undecodable;
+      } else if (!SkipBlock(gap, at) && ++undecodable % kMaxUndecodable == 0) {
+        at = NextEntry(at);
       }
     }
   }
@@ -111,6 +112,11 @@ class Inference {
   const Section* GapAt(uint64_t address) const {
     const AddressRange* range = FindRange(ranges_, address);
     return range == nullptr ? nullptr : &gaps_[range - ranges_.data()];
+  }
+
+  uint64_t NextEntry(uint64_t after) const {
+    const auto entry = entries_.upper_bound(after);
+    return entry == entries_.end() ? UINT64_MAX : entry->first;
   }
 
   std::optional<Effect> Decode(const Section& gap, const Position& at) {
@@ -137,13 +143,19 @@ class Inference {
   }
 
   void Guess(const Position& start) {
-    if (nodes_.contains(start.address) || !Trace(start)) return;
-    runs_[0].confirmed |= entries_.contains(start.address) && start.state.Rule() == kEntryRule;
+    if (nodes_.contains(start.address)) return;
+    const auto entry = entries_.find(start.address);
+    is_function_ = start.state.Rule() == kEntryRule;
+    body_ = {start.address, NextEntry(start.address)};
+    if (!Trace(start)) return;
+    const bool is_known = is_function_ && entry != entries_.end();
+    runs_[0].confirmed |= is_known;
     for (uint32_t caller = 0; caller < runs_.size(); ++caller) {
       for (size_t i = 0; i < runs_[caller].after_calls.size(); ++i) {
         ContinueAfterCall(caller, runs_[caller].after_calls[i]);
       }
     }
+    LinkOnwards(is_known ? entry->second : 0);
     Settle();
   }
 
@@ -152,16 +164,50 @@ class Inference {
     if (gap == nullptr) return;
     const size_t padding = PaddingSize(gap->From(next.address));
     if (!gap->Contains(next.address + padding) || entries_.contains(next.address + padding)) return;
+    // Outside the body lie the cold parts of many functions, back to back. Most end in a call that
+    // never returns, so there the two sides of a call say nothing about each other.
+    const bool may_link = IsAligned(next.state) && body_.Contains(next.address);
     if (const auto node = nodes_.find(next.address); node != nodes_.end()) {
-      if (IsAligned(next.state) && node->second.state.Rule() == next.state.Rule()) {
+      if (may_link && node->second.state.Rule() == next.state.Rule() &&
+          (node->second.run != kSettled || !is_function_)) {
         Link(node->second.run, caller);
       }
       return;
     }
-    if (!Trace(next) || !IsAligned(next.state)) return;
-    const uint32_t following = runs_.size() - 1;
-    Link(following, caller);
-    if (padding == 0 && HasOnlyAlignedCalls(runs_[following])) Link(caller, following);
+    // Running on through all of them from every one would take quadratic time.
+    if (!may_link && !runs_[caller].confirmed && !runs_[caller].caller) return;
+    if (!Trace(next) || !may_link) return;
+    Run& following = runs_.back();
+    following.caller = caller;
+    following.is_padded = padding > 0;
+    // A function that jumps into the middle of another has run on into that one's cold part.
+    if (!is_function_ || !following.joins_other_function) Link(runs_.size() - 1, caller);
+  }
+
+  // Code after a call that leads to no evidence of its own, like a call of exit, gets the frame
+  // from before the call. But not where it could be the cold part of another function: only below
+  // `known_end`, or below code that has evidence. Nor with arguments on the stack, which the code
+  // after a call that never returns does not have.
+  void LinkOnwards(uint64_t known_end) {
+    int32_t least_depth = INT32_MAX;
+    for (const Run& run : runs_) {
+      for (const Position& at : run.after_calls)
+        least_depth = std::min(least_depth, at.state.depth);
+      if (!run.confirmed || run.joins_other_function) continue;
+      for (const uint64_t address : run.addresses) {
+        if (body_.Contains(address)) known_end = std::max(known_end, address);
+      }
+    }
+    for (uint32_t i = 0; i < runs_.size(); ++i) {
+      const Run& run = runs_[i];
+      const auto is_plain = [&](const Position& at) {
+        return IsAligned(at.state) && (at.state.framed || at.state.depth == least_depth);
+      };
+      if (run.caller && !run.is_padded && !run.after_calls.empty() &&
+          std::ranges::all_of(run.after_calls, is_plain) && run.addresses.front() < known_end) {
+        Link(*run.caller, i);
+      }
+    }
   }
 
   void Link(uint32_t evidence, uint32_t run) {
@@ -194,6 +240,7 @@ class Inference {
   bool Visit(const Position& at, Run& run, std::vector<Position>& pending) {
     if (const auto node = nodes_.find(at.address); node != nodes_.end()) {
       if (node->second.run != runs_.size()) run.joins.push_back(node->second.run);
+      run.joins_other_function |= node->second.run == kSettled && at.state.depth != kWordSize;
       return node->second.state.Rule() == at.state.Rule();
     }
     const Section* gap = GapAt(at.address);
@@ -263,7 +310,7 @@ class Inference {
         continue;
       }
       for (const uint64_t address : run.addresses) nodes_.at(address).run = kSettled;
-      for (const uint64_t callee : run.callees) AddEntry(callee);
+      for (const uint64_t callee : run.callees) AddEntry({callee, callee});
     }
     runs_.clear();
   }
@@ -278,19 +325,23 @@ class Inference {
   int64_t budget_ = 0;  // How many more instructions may be decoded.
 
   absl::flat_hash_map<uint64_t, Node> nodes_;
-  absl::flat_hash_set<uint64_t> entries_;
+  absl::btree_map<uint64_t, uint64_t> entries_;  // To where the function is known to reach.
   absl::flat_hash_set<uint64_t> computed_jumps_;
   std::vector<uint64_t> untried_;     // Entries.
-  std::vector<Run> runs_;             // Of the guess in progress.
   std::vector<StackState> switches_;  // At the computed jumps that the sweep passed last.
+
+  // Of the guess in progress.
+  bool is_function_ = false;  // And not a case of a switch.
+  AddressRange body_;         // From its start to the next known entry.
+  std::vector<Run> runs_;
 };
 
 }  // namespace
 
 UnwindTable InferRules(std::span<const Section> gaps, const UnwindTable& known,
-                       std::span<const uint64_t> entries) {
+                       std::span<const AddressRange> functions) {
   Inference inference(gaps, known);
-  for (const uint64_t entry : entries) inference.AddEntry(entry);
+  for (const AddressRange& function : functions) inference.AddEntry(function);
   inference.FollowEntries();
   // The small gaps hold the start-up code and the PLT, and must not find the budget spent.
   std::vector<Section> by_size(gaps.begin(), gaps.end());

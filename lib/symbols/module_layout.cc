@@ -80,12 +80,14 @@ UnwindTable RulesForGaps(const ElfImage& image, const ElfProgram& program,
     others.push_back(gap);
     ranges.push_back({gap.address, gap.end()});
   }
-  std::vector<uint64_t> entries = FunctionEntries(image, ranges);
+  std::vector<AddressRange> functions = FunctionSymbols(image, ranges);
   if (program.is_executable) {
-    entries.push_back(FindMain(FindBytes(program.code, image.entry().value)).value_or(0));
+    // Linkers put the cold parts of functions before main, so nothing misleading follows it.
+    const std::optional<uint64_t> main = FindMain(FindBytes(program.code, image.entry().value));
+    if (main) functions.push_back({*main, UINT64_MAX});
   }
   return Overlay(recognized,
-                 Overlay(InferRules(others, known, entries), FramePointerRules(framed)));
+                 Overlay(InferRules(others, known, functions), FramePointerRules(framed)));
 }
 
 UnwindTable BuildTable(ElfImage& image) {

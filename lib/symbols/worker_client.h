@@ -30,6 +30,7 @@ struct WorkerSettings {
 // hangs fails one call at most; the next call gets a new worker.
 class WorkerClient {
  public:
+  // A worker never asks debuginfod, whatever the options say: a download would hold up all names.
   explicit WorkerClient(SymbolOptions options, WorkerSettings settings = {});
   ~WorkerClient();
 
