@@ -1,3 +1,5 @@
+subdir('fuzz')
+
 gtest_dep = dependency('gmock_main', required: get_option('tests'))
 if not gtest_dep.found()
   subdir_done()

@@ -1,0 +1,26 @@
+# NAME_fuzz.cc, and what it links. test_fuzz.py builds and runs each.
+fuzz_targets = {
+  'eh_frame': unwind_dep,
+  'go_table': symbols_dep,
+  'jit': symbols_dep,
+  'module_layout': symbols_dep,
+  'worker_reply': symbol_client_dep,
+}
+
+fuzz_target = static_library(
+  'fuzz_target',
+  'fuzz_target.cc',
+  dependencies: base_dep,
+  build_by_default: false,
+)
+foreach name, dependencies : fuzz_targets
+  # An ordinary build only knows how to compile them, which is what clang-tidy needs.
+  executable(
+    name + '_fuzz',
+    name + '_fuzz.cc',
+    dependencies: [base_dep, dependencies],
+    link_whole: fuzz_target,
+    link_args: '-fsanitize=fuzzer',
+    build_by_default: false,
+  )
+endforeach

@@ -1,0 +1,37 @@
+"""A short, seeded run of each fuzzer. For a long one, see docs/development.md."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.paths import BUILD, ROOT
+from tests.support.processes import run
+
+SOURCES = Path(__file__).parent
+FUZZ_BUILD = BUILD / "fuzz"
+TARGETS = sorted(source.stem for source in SOURCES.glob("*_fuzz.cc"))
+BUILD_SECONDS = 1200
+
+
+@pytest.fixture(scope="module")
+def fuzzers(request):
+    if not (FUZZ_BUILD / "build.ninja").exists():
+        run("meson", "setup", "--native-file", SOURCES / "clang.ini", FUZZ_BUILD, ROOT)
+    chosen = [item.callspec.id for item in request.session.items if item.module is request.module]
+    targets = [f"tests/fuzz/{name}" for name in chosen]
+    built = run(
+        "ninja", "-C", FUZZ_BUILD, "-j", os.cpu_count(), *targets,
+        check=False, timeout=BUILD_SECONDS,
+    )
+    assert built.returncode == 0, built.stdout + built.stderr
+    return FUZZ_BUILD / "tests/fuzz"
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_finds_nothing(name, fuzzers, tmp_path):
+    limits = ["-runs=30000", "-max_total_time=5", "-timeout=25"]
+    findings = f"-artifact_prefix={fuzzers / name}-"
+    result = run(fuzzers / name, "-seed=1", *limits, findings, tmp_path, check=False)
+    assert result.returncode == 0, result.stderr[-6000:]
+    assert any(tmp_path.glob("seed-*")), "the target has no seeds"
