@@ -1,0 +1,74 @@
+#include "tools/source_options.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace hotline {
+namespace {
+
+// Spaces separate too, as in what pidof prints.
+absl::StatusOr<std::vector<int32_t>> ParseIds(absl::string_view option,
+                                              const std::vector<std::string>& lists) {
+  std::vector<int32_t> ids;
+  for (const std::string& list : lists) {
+    for (const absl::string_view id : absl::StrSplit(list, absl::ByAnyChar(", \n"))) {
+      if (!absl::SimpleAtoi(id, &ids.emplace_back()) || ids.back() < 0) {
+        return absl::InvalidArgumentError(absl::StrCat(
+            option, ": \"", list, "\" is not a list of numbers; for a name, use --comm"));
+      }
+    }
+  }
+  return ids;
+}
+
+// A comma may separate names, or be part of one.
+std::vector<std::string> Names(const std::vector<std::string>& lists) {
+  std::vector<std::string> names = lists;
+  for (const std::string& list : lists) {
+    for (const absl::string_view name : absl::StrSplit(list, ',', absl::SkipEmpty())) {
+      if (name != list) names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+std::vector<Option> SourceOptions::Declare(std::vector<Option> own) {
+  own.insert(own.end(),
+             {
+                 {"--pid", "PID[,PID]", "Only these processes", &pids},
+                 {"--tid", "TID[,TID]", "Only these threads", &tids},
+                 {"--comm,--comms", "NAME", "Only processes or threads of this name", &comms},
+                 {"--unit", "NAME", "Only this systemd unit", &units},
+                 {"--cgroup", "PATH", "Only this cgroup and those below it", &cgroups},
+                 {"--module,--dsos", "NAME", "Only code in this program or library", &modules},
+                 {"--function", "REGEX", "Only functions whose name has a match", &function},
+                 {"-e,--event", "NAME", "The event, if several were recorded (default: the first)",
+                  &event},
+                 {"--since", "WHEN",
+                  "From 10m (ago), 14:05, '2027-01-02 14:05:07', RFC 3339, @EPOCH or +1.5s (from "
+                  "the start)",
+                  &since},
+                 {"--until", "WHEN", "Up to this time", &until},
+                 {"--socket", "PATH", "The daemon's socket (default: $HOTLINE_SOCKET)", &socket},
+                 {"-i,--input", "PATH", "The same as PATH", &inputs},
+                 {"PATH", "", "A recording, profile file or data folder (default: ask the daemon)",
+                  &paths},
+             });
+  return own;
+}
+
+absl::StatusOr<ThreadFilter> SourceOptions::ParseThreadFilter() const {
+  ThreadFilter filter{.comms = Names(comms), .units = Names(units), .cgroups = cgroups};
+  ASSIGN_OR_RETURN(filter.pids, ParseIds("--pid", pids));
+  ASSIGN_OR_RETURN(filter.tids, ParseIds("--tid", tids));
+  return filter;
+}
+
+absl::StatusOr<CodeFilter> SourceOptions::ParseCodeFilter() const {
+  return CodeFilter::Create(Names(modules), function);
+}
+
+}  // namespace hotline

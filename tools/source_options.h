@@ -1,0 +1,28 @@
+// The options that every view has: where its samples come from, and which of them it is about.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lib/query/filter.h"
+#include "tools/command.h"
+
+namespace hotline {
+
+// As they were typed.
+struct SourceOptions {
+  std::vector<std::string> paths;
+  std::vector<std::string> inputs;  // More paths, the way perf takes them.
+  std::string socket;
+
+  std::vector<std::string> pids, tids, comms, units, cgroups, modules;
+  std::string function, event, since, until;
+
+  // `own`, and then options that point into this object.
+  std::vector<Option> Declare(std::vector<Option> own);
+
+  absl::StatusOr<ThreadFilter> ParseThreadFilter() const;
+  absl::StatusOr<CodeFilter> ParseCodeFilter() const;
+};
+
+}  // namespace hotline
