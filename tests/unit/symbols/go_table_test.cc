@@ -48,6 +48,12 @@ std::vector<std::string> FrameTexts(const GoTable& table, uint64_t address) {
   return texts;
 }
 
+// Newer runtimes shorten them when they print a name.
+std::string WithoutTypeArguments(std::string text) {
+  const size_t start = text.find('[');
+  return start == std::string::npos ? text : text.erase(start, text.rfind(']') - start);
+}
+
 std::map<absl::string_view, GoFunction> FunctionsByName(const GoTable& table) {
   std::map<absl::string_view, GoFunction> functions;
   for (size_t i = 0; i < table.function_count(); ++i) {
@@ -77,7 +83,7 @@ TEST_P(GoBuildTest, NamesAgreeWithTheRuntime) {
     ASSERT_TRUE(absl::SimpleAtoi(fields.first, &distance));
     const std::vector<std::string> frames = FrameTexts(table, origin - distance);
     ASSERT_THAT(frames, Not(IsEmpty())) << line;
-    ASSERT_EQ(frames.front(), fields.second);
+    ASSERT_EQ(WithoutTypeArguments(frames.front()), WithoutTypeArguments(fields.second));
     inlined += frames.size() > 1 ? 1 : 0;
   }
   EXPECT_GT(inlined, 100);
