@@ -1,6 +1,8 @@
 // The rules and locations that every source of unwind tables needs.
 #pragma once
 
+#include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -27,9 +29,10 @@ inline constexpr hl_location kLost = {.how = HL_LOST};
 // kLost where a rule has no room for the register or the offset.
 constexpr hl_location Locate(hl_how how, uint64_t base, int64_t offset) {
   if ((base >= HL_REG_COUNT && base != HL_REG_CFA) || !std::in_range<int32_t>(offset)) return kLost;
-  return {.offset = static_cast<int32_t>(offset),
-          .how = static_cast<uint8_t>(how),
-          .base = static_cast<uint8_t>(base)};
+  // As one word: it is read back as one, which stalls the processor after narrower writes.
+  static_assert(offsetof(hl_location, how) == 4 && offsetof(hl_location, base) == 5);
+  return std::bit_cast<hl_location>(static_cast<uint32_t>(offset) | (uint64_t{how} << 32) |
+                                    (base << 40));
 }
 constexpr hl_location ValueOf(uint64_t base, int64_t offset) {
   return Locate(HL_VALUE, base, offset);

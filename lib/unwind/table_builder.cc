@@ -1,7 +1,6 @@
 #include "lib/unwind/table_builder.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <limits>
 #include <vector>
@@ -48,24 +47,27 @@ bool IsWellFormed(const hl_rule& rule) {
 }  // namespace
 
 size_t TableBuilder::RuleHash::operator()(const hl_rule& rule) const {
-  uint64_t hash = 0;
-  for (const uint64_t word : std::bit_cast<std::array<uint64_t, sizeof rule / 8>>(rule)) {
-    hash = (std::rotl(hash, 23) ^ word) * 0x9e3779b97f4a7c15;
-  }
-  // A 32-bit remainder is much quicker than a 64-bit one on many processors.
-  return hash >> 32;
+  const auto word = [](hl_location location) { return std::bit_cast<uint64_t>(location); };
+  const uint64_t mixed = word(rule.cfa) + std::rotl(word(rule.fp), 13) +
+                         std::rotl(word(rule.bx), 26) + std::rotl(word(rule.return_address), 39) +
+                         rule.cfa_addend + rule.kind;
+  return (mixed * 0x9e3779b97f4a7c15) >> 40;
 }
 
 TableBuilder::TableBuilder(size_t expected_rows) {
   table_.rows.reserve(std::min(expected_rows, kMaxTableRows));
-  Intern(kUnknownRule);
+  table_.rules = {kUnknownRule};
+  indices_[kUnknownRule] = kUnknownIndex;
 }
 
 uint32_t TableBuilder::Intern(const hl_rule& rule) {
-  if (const auto found = indices_.find(rule); found != indices_.end()) return found->second;
+  uint32_t& recent = recent_[RuleHash()(rule) % recent_.size()];
+  if (table_.rules[recent] == rule) return recent;
+  if (const auto found = indices_.find(rule); found != indices_.end())
+    return recent = found->second;
   if (table_.rules.size() == kMaxTableRules) return kUnknownIndex;
   table_.rules.push_back(rule);
-  return indices_[rule] = table_.rules.size() - 1;
+  return recent = indices_[rule] = table_.rules.size() - 1;
 }
 
 void TableBuilder::Add(AddressRange range, uint32_t rule) {

@@ -1,6 +1,7 @@
 // Makes, combines and searches unwind tables.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <unordered_map>
@@ -38,6 +39,7 @@ class TableBuilder {
   UnwindTable table_;
   uint64_t end_ = 0;
   std::unordered_map<hl_rule, uint32_t, RuleHash> indices_;
+  std::array<uint32_t, 1024> recent_{};  // By hash. A few hundred rules make nearly all rows.
 };
 
 // The rules of `top`, and those of `bottom` wherever `top` knows none.
