@@ -23,9 +23,9 @@ struct pid_number {
 
 HL_INLINE struct pid_number number_at_level(struct pid* pid, __u64 level) {
   struct pid_number found;
-  bpf_probe_read_kernel(
-      &found, sizeof found,
-      (char*)pid + bpf_core_field_offset(struct pid, numbers) + (level * sizeof found));
+  // The kernel nests no deeper, and the verifier wants a bound.
+  const __u64 offset = bpf_core_field_offset(struct pid, numbers) + (level % 64 * sizeof found);
+  bpf_probe_read_kernel(&found, sizeof found, (char*)pid + offset);
   return found;
 }
 

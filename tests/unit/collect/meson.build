@@ -1,0 +1,13 @@
+test(
+  'collect',
+  executable(
+    'collect_test',
+    files(
+      'address_space_test.cc',
+      'range_map_test.cc',
+      'walker_test.cc',
+    ),
+    dependencies: [collect_dep, gtest_dep],
+  ),
+  protocol: 'gtest',
+)
