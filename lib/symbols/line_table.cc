@@ -9,15 +9,59 @@
 namespace hotline {
 namespace {
 
-LineTable::Row ReadRow(Dwarf_Line* line, uint64_t address) {
-  bool ends_sequence = false;
+using Row = LineTable::Row;
+
+bool EndsSequence(Dwarf_Line* line) {
+  bool ends = false;
+  dwarf_lineendsequence(line, &ends);
+  return ends;
+}
+
+uint64_t AddressOf(Dwarf_Line* line) {
+  Dwarf_Addr address = 0;
+  dwarf_lineaddr(line, &address);
+  return address;
+}
+
+Row ReadRow(Dwarf_Line* line, uint64_t address) {
   int number = 0;
   Dwarf_Files* files = nullptr;
   size_t file = 0;
-  dwarf_lineendsequence(line, &ends_sequence);
   dwarf_lineno(line, &number);
-  if (ends_sequence || dwarf_line_file(line, &files, &file) != 0) return {address};
+  if (dwarf_line_file(line, &files, &file) != 0) return {address};
   return {address, static_cast<uint32_t>(file), static_cast<uint32_t>(number)};
+}
+
+bool SameLine(const Row& a, const Row& b) { return a.file == b.file && a.line == b.line; }
+
+// Of the rows [first, end), which have one address, the last holds. But libdw merges sequences, and
+// where one ends as another starts, its empty last row may come after the other's first. Such a
+// row has the line of the end marker, which libdw puts first.
+Row RowThatHolds(Dwarf_Lines* lines, size_t first, size_t end, uint64_t address) {
+  Dwarf_Line* last = dwarf_onesrcline(lines, end - 1);
+  if (EndsSequence(last)) return {address};
+  Dwarf_Line* marker = dwarf_onesrcline(lines, first);
+  if (end - first > 2 && EndsSequence(marker)) {
+    for (size_t i = end - 1; i > first; --i) {
+      const Row row = ReadRow(dwarf_onesrcline(lines, i), address);
+      if (!SameLine(row, ReadRow(marker, address))) return row;
+    }
+  }
+  return ReadRow(last, address);
+}
+
+std::vector<Row> ReadRows(Dwarf_Lines* lines, size_t count) {
+  std::vector<Row> rows;
+  rows.reserve(count);
+  uint64_t next = AddressOf(dwarf_onesrcline(lines, 0));
+  for (size_t first = 0, end = 0; first < count; first = end) {
+    const uint64_t address = next;
+    while (++end < count && (next = AddressOf(dwarf_onesrcline(lines, end))) == address) {
+    }
+    const Row row = RowThatHolds(lines, first, end, address);
+    if (rows.empty() || !SameLine(rows.back(), row)) rows.push_back(row);
+  }
+  return {rows.begin(), rows.end()};
 }
 
 }  // namespace
@@ -54,22 +98,7 @@ absl::StatusOr<LineTable> LineTable::Read(const DwarfViews& views, uint64_t offs
     }
     table.paths_ += '\0';
   }
-
-  // Of several rows for one address the last holds, so go backwards.
-  std::vector<Row> rows;
-  rows.reserve(line_count);
-  for (size_t i = line_count; i-- > 0;) {
-    Dwarf_Line* line = dwarf_onesrcline(lines, i);
-    Dwarf_Addr address = 0;
-    dwarf_lineaddr(line, &address);
-    if (!rows.empty() && rows.back().address == address) continue;
-    const Row row = ReadRow(line, address);
-    if (!rows.empty() && rows.back().file == row.file && rows.back().line == row.line) {
-      rows.pop_back();
-    }
-    rows.push_back(row);
-  }
-  table.rows_.assign(rows.rbegin(), rows.rend());
+  table.rows_ = ReadRows(lines, line_count);
   return table;
 }
 
