@@ -53,6 +53,14 @@ bool IsClass(int tag) {
   return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
 }
 
+// For a scope without a name, around `member`.
+absl::string_view PlaceholderFor(int tag, Dwarf_Die& member) {
+  if (tag == DW_TAG_namespace) return "(anonymous namespace)";
+  const absl::string_view name = TextOf(member, DW_AT_name);
+  const bool is_closure = absl::StartsWith(name, "operator()") || absl::EndsWith(name, "<lambda>");
+  return is_closure ? "{lambda}" : "{unnamed type}";
+}
+
 }  // namespace
 
 FunctionFacts DescribeFunction(Dwarf_Die die) {
@@ -126,7 +134,7 @@ std::string DieNames::ScopesOf(Dwarf_Die die, bool& local, int& hops_left) {
     // A class may be defined outside the scope that declares it.
     std::optional<Dwarf_Die> declaration = Follow(scope, DW_AT_specification);
     absl::string_view name = TextOf(declaration ? *declaration : scope, DW_AT_name);
-    if (name.empty()) name = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}";
+    if (name.empty()) name = PlaceholderFor(tag, die);
     scopes = absl::StrCat(name, "::", scopes);
     if (declaration) return ScopesOf(*declaration, local, hops_left) + scopes;
   }
