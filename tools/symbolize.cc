@@ -12,6 +12,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/render/render.h"
 #include "lib/symbols/cache_file.h"
 #include "lib/symbols/symbolizer.h"
 #include "tools/commands.h"
@@ -60,6 +61,28 @@ absl::StatusOr<std::vector<LinkAddress>> ParseAddresses(absl::string_view text) 
   return addresses;
 }
 
+// A row for each frame. Depth 0 is the innermost.
+Table ToTable(const Answers& answers) {
+  Table table{.columns = {{"address"},
+                          {"depth", CellStyle::kNumber},
+                          {"function", CellStyle::kSymbol},
+                          {"file", CellStyle::kPath},
+                          {"line", CellStyle::kNumber}}};
+  const Names& names = answers.names;
+  for (size_t i = 0; i < answers.addresses.size(); ++i) {
+    LineId id = names.addresses[i].line;
+    for (int64_t depth = 0; depth == 0 || id != 0; ++depth) {
+      const SourceLine& line = names.lines[id];
+      table.rows.push_back(
+          {absl::StrCat("0x", absl::Hex(answers.addresses[i].value)), depth,
+           line.function == 0 ? answers.Placeholder(i) : names.strings[line.function],
+           names.strings[line.file], int64_t{line.line}});
+      id = line.inlined_into;
+    }
+  }
+  return table;
+}
+
 std::string JsonString(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
@@ -71,20 +94,20 @@ absl::Status WriteJson(const Answers& answers, int fd) {
   std::vector<std::string> quoted;
   quoted.reserve(names.strings.size());
   for (const std::string& text : names.strings) quoted.push_back(JsonString(text));
-  std::string out = absl::StrCat(R"({"meta": {"binary": )", JsonString(answers.binary),
-                                 R"(, "addresses": )", answers.addresses.size(), R"(, "problem": )",
-                                 JsonString(names.problem), R"(}, "rows": [)");
+  std::string out = absl::StrCat(R"({"meta":{"binary":)", JsonString(answers.binary),
+                                 R"(,"addresses":)", answers.addresses.size(), R"(,"problem":)",
+                                 JsonString(names.problem), R"(},"rows":[)");
   for (size_t i = 0; i < answers.addresses.size(); ++i) {
-    absl::StrAppend(&out, i == 0 ? "\n" : ",\n", R"({"address": "0x)",
-                    absl::Hex(answers.addresses[i].value), R"(", "frames": [)");
+    absl::StrAppend(&out, i == 0 ? "\n" : ",\n", R"({"address":"0x)",
+                    absl::Hex(answers.addresses[i].value), R"(","frames":[)");
     LineId id = names.addresses[i].line;
     do {
       const SourceLine& line = names.lines[id];
       id = line.inlined_into;
       if (line.function == 0) quoted[0] = JsonString(answers.Placeholder(i));
-      absl::StrAppend(&out, R"({"function": )", quoted[line.function], R"(, "file": )",
+      absl::StrAppend(&out, R"({"function":)", quoted[line.function], R"(,"file":)",
                       line.file == 0 ? absl::string_view(R"("")") : quoted[line.file],
-                      R"(, "line": )", line.line, id == 0 ? "}]}" : "}, ");
+                      R"(,"line":)", line.line, id == 0 ? "}]}" : "},");
     } while (id != 0);
     if (out.size() >= kBlockSize) {
       RETURN_IF_ERROR(WriteAll(fd, out));
@@ -98,6 +121,7 @@ absl::StatusOr<int> Symbolize(const Flags& flags) {
   if (flags.binary.empty()) {
     return absl::InvalidArgumentError("name the program or library: hotline symbolize BINARY");
   }
+  ASSIGN_OR_RETURN(const TableFormat format, ParseTableFormat(flags.format));
   ASSIGN_OR_RETURN(const DebugSources sources, flags.debug.Sources());
   ASSIGN_OR_RETURN(const Fd file, OpenRegularFile(flags.binary));
   // Debug files lie beside the file itself, not beside a link to it.
@@ -115,7 +139,9 @@ absl::StatusOr<int> Symbolize(const Flags& flags) {
   ASSIGN_OR_RETURN(answers.addresses, ParseAddresses(*input));
   answers.names = (*symbolizer)->Lookup(answers.addresses);
   if (!answers.names.problem.empty()) Warn(absl::StrCat(flags.binary, ": ", answers.names.problem));
-  RETURN_IF_ERROR(WriteJson(answers, STDOUT_FILENO));
+  RETURN_IF_ERROR(format == TableFormat::kJson
+                      ? WriteOutput(flags.output, [&](int fd) { return WriteJson(answers, fd); })
+                      : PrintTable(ToTable(answers), format, flags.output));
   return 0;
 }
 
