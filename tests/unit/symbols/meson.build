@@ -38,3 +38,22 @@ test(
   depends: symbol_worker,
   protocol: 'gtest',
 )
+
+named_library = shared_module(
+  'named_library',
+  files('named_library.cc'),
+  cpp_args: ['-g', '-O2', '-fno-sanitize=all'],
+  link_args: ['-Wl,--build-id'],
+)
+test(
+  'names',
+  executable(
+    'names_test',
+    files('function_name_test.cc', 'name_cache_test.cc', 'range_map_test.cc', 'symbolizer_test.cc'),
+    cpp_args: '-DNAMED_LIBRARY="@0@"'.format(named_library.full_path()),
+    link_depends: named_library,
+    dependencies: [symbols_dep, gtest_dep],
+  ),
+  protocol: 'gtest',
+  timeout: 120,
+)
