@@ -17,6 +17,7 @@
 #include "lib/store/data_folder.h"
 #include "lib/store/profile_reader.h"
 #include "lib/store/recording.h"
+#include "lib/symbols/late_names.h"
 
 namespace hotline {
 namespace {
@@ -173,6 +174,7 @@ absl::Status LoadHistory(const std::string& socket, TimeRange window, FileLoader
 
 absl::StatusOr<LoadedProfile> LoadProfile(const SourceOptions& options, Detail detail) {
   ASSIGN_OR_RETURN(const CodeFilter code_filter, options.ParseCodeFilter());
+  ASSIGN_OR_RETURN(const DebugSources debug, options.debug.Sources());
   std::vector<Source> sources;
   for (const auto* paths : {&options.paths, &options.inputs}) {
     for (const std::string& path : *paths) {
@@ -192,6 +194,7 @@ absl::StatusOr<LoadedProfile> LoadProfile(const SourceOptions& options, Detail d
   }
   for (const std::string& warning : profile.warnings) Warn(warning);
 
+  FillMissingNames(profile.dictionary, debug.options, debug.opener);
   CodeIndex code(profile.dictionary, code_filter);
   return LoadedProfile{std::move(profile), std::move(code)};
 }

@@ -36,6 +36,7 @@ std::vector<std::string> Names(const std::vector<std::string>& lists) {
 }  // namespace
 
 std::vector<Option> SourceOptions::Declare(std::vector<Option> own) {
+  debug.AddTo(own);
   own.insert(own.end(),
              {
                  {"--pid", "PID[,PID]", "Only these processes", &pids},

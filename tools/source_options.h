@@ -6,6 +6,7 @@
 
 #include "lib/query/filter.h"
 #include "tools/command.h"
+#include "tools/debug_flags.h"
 
 namespace hotline {
 
@@ -17,6 +18,7 @@ struct SourceOptions {
 
   std::vector<std::string> pids, tids, comms, units, cgroups, modules;
   std::string function, event, since, until;
+  DebugFlags debug;
 
   // `own`, and then options that point into this object.
   std::vector<Option> Declare(std::vector<Option> own);
