@@ -1,5 +1,8 @@
 #include "lib/symbols/late_names.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,6 +43,11 @@ absl::btree_map<std::pair<StringId, StringId>, Build> IncompleteBuilds(
   return builds;
 }
 
+bool IsOursOrRoots(const Fd& file) {
+  struct stat info{};
+  return fstat(file.get(), &info) == 0 && (info.st_uid == 0 || info.st_uid == geteuid());
+}
+
 // A name counts for more than a line.
 int Completeness(const SourceLine& line) {
   return (line.function != 0 ? 2 : 0) + (line.file != 0 ? 1 : 0);
@@ -76,11 +84,15 @@ void Fill(Dictionary& dictionary, const Build& build, Symbolizer& symbolizer) {
 
 void FillMissingNames(Dictionary& dictionary, const SymbolOptions& options,
                       const FileOpener& opener) {
+  const auto open_if_trusted = [&](const std::string& path, PathRoot root) {
+    Fd file = opener(path, root);
+    return root != PathRoot::kProcess || IsOursOrRoots(file) ? std::move(file) : Fd();
+  };
   for (const auto& [key, build] : IncompleteBuilds(dictionary)) {
     if (build.frames.empty()) continue;
-    const auto symbolizer =
-        Symbolizer::OpenByBuildId(std::string(dictionary.strings[key.first]),
-                                  std::string(dictionary.strings[key.second]), options, opener);
+    const auto symbolizer = Symbolizer::OpenByBuildId(std::string(dictionary.strings[key.first]),
+                                                      std::string(dictionary.strings[key.second]),
+                                                      options, open_if_trusted);
     if (symbolizer.ok()) Fill(dictionary, build, **symbolizer);
   }
 }
