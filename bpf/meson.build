@@ -3,7 +3,7 @@ bpftool = find_program('bpftool', dirs: ['/usr/sbin'])
 libbpf_dep = dependency('libbpf', version: '>=1.1')
 
 # The kernel's asm/ headers are in the folder of the machine that the programs will run on.
-multiarch = run_command(cpp.cmd_array(), '-print-multiarch', check: true).stdout().strip()
+multiarch = host_machine.cpu_family() + '-linux-gnu'
 
 sampler_object = custom_target(
   input: 'sampler.bpf.c',

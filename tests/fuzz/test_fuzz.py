@@ -14,17 +14,18 @@ TARGETS = sorted(source.stem for source in SOURCES.glob("*_fuzz.cc"))
 BUILD_SECONDS = 1200
 
 
+def run_build_step(*command):
+    result = run(*command, check=False, timeout=BUILD_SECONDS)
+    assert result.returncode == 0, result.stdout[-6000:] + result.stderr
+
+
 @pytest.fixture(scope="module")
 def fuzzers(request):
     if not (FUZZ_BUILD / "build.ninja").exists():
-        run("meson", "setup", "--native-file", SOURCES / "clang.ini", FUZZ_BUILD, ROOT)
+        run_build_step("meson", "setup", "--native-file", SOURCES / "clang.ini", FUZZ_BUILD, ROOT)
     chosen = [item.callspec.id for item in request.session.items if item.module is request.module]
     targets = [f"tests/fuzz/{name}" for name in chosen]
-    built = run(
-        "ninja", "-C", FUZZ_BUILD, "-j", os.cpu_count(), *targets,
-        check=False, timeout=BUILD_SECONDS,
-    )
-    assert built.returncode == 0, built.stdout + built.stderr
+    run_build_step("ninja", "-C", FUZZ_BUILD, "-j", os.cpu_count(), *targets)
     return FUZZ_BUILD / "tests/fuzz"
 
 
