@@ -35,19 +35,17 @@ Row ReadRow(Dwarf_Line* line, uint64_t address) {
 bool SameLine(const Row& a, const Row& b) { return a.file == b.file && a.line == b.line; }
 
 // Of the rows [first, end), which have one address, the last holds. But libdw merges sequences, and
-// where one ends as another starts, its empty last row may come after the other's first. Such a
-// row has the line of the end marker, which libdw puts first.
+// where one ends as another starts, its empty last row may come after the other's first. An end
+// marker, which libdw puts first, repeats the line of its sequence's last row. So if only the last
+// row here has that line, it is taken for such a row.
 Row RowThatHolds(Dwarf_Lines* lines, size_t first, size_t end, uint64_t address) {
-  Dwarf_Line* last = dwarf_onesrcline(lines, end - 1);
-  if (EndsSequence(last)) return {address};
-  Dwarf_Line* marker = dwarf_onesrcline(lines, first);
-  if (end - first > 2 && EndsSequence(marker)) {
-    for (size_t i = end - 1; i > first; --i) {
-      const Row row = ReadRow(dwarf_onesrcline(lines, i), address);
-      if (!SameLine(row, ReadRow(marker, address))) return row;
-    }
-  }
-  return ReadRow(last, address);
+  if (EndsSequence(dwarf_onesrcline(lines, end - 1))) return {address};
+  const auto row = [&](size_t i) { return ReadRow(dwarf_onesrcline(lines, i), address); };
+  const Row last = row(end - 1);
+  bool is_stray =
+      end - first > 2 && EndsSequence(dwarf_onesrcline(lines, first)) && SameLine(row(first), last);
+  for (size_t i = first + 1; is_stray && i < end - 1; ++i) is_stray = !SameLine(row(i), last);
+  return is_stray ? row(end - 2) : last;
 }
 
 std::vector<Row> ReadRows(Dwarf_Lines* lines, size_t count) {

@@ -42,7 +42,7 @@ def program(tmp_path_factory):
     [
         (GCC, "-gdwarf-5"),
         (GCC, "-gdwarf-4"),
-        (GCC, "-gdwarf-3"),
+        (GCC, "-gdwarf-2"),
         (GCC, "-gdwarf64"),
         (GCC, "-O0"),
         (GCC, "-no-pie -fuse-ld=gold"),
@@ -97,6 +97,23 @@ def test_lines_of_discarded_code_are_never_given(tmp_path):
     start, size = symbols_of(binary)["main"]
     rows = symbolize(binary, [hex(start + i) for i in range(size)]).rows
     assert {frames_of(row)[0] for row in rows} <= {("main", "dead.c", 2), ("main", "", 0)}
+
+
+@pytest.mark.parametrize("order", [("before", "after"), ("after", "before")])
+def test_a_row_at_the_end_of_one_function_does_not_name_the_next(tmp_path, order):
+    bodies = {
+        "before": ".loc 1 10\nnop\n.loc 1 11 view .LVU1\n",
+        "after": ".loc 1 20\nret\n",
+    }
+    source = tmp_path / "rows.s"
+    source.write_text('.file 1 "rows.c"\n' + "".join(
+        f'.section .text.sorted.{int(name == "after")},"ax"\n.type {name},@function\n'
+        f"{name}:\n{bodies[name]}.size {name},1\n" for name in order))
+    library = tmp_path / "rows.so"
+    run("gcc", "-shared", "-nostdlib", source, "-o", library)
+    start, _ = symbols_of(library)["before"]
+    rows = symbolize(library, [hex(start), hex(start + 1)]).rows
+    assert list(map(frames_of, rows)) == [[("before", "rows.c", 10)], [("after", "rows.c", 20)]]
 
 
 def test_stripped_code_is_grouped_by_its_function_and_gets_no_neighbours_name(tmp_path):
