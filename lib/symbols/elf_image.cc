@@ -194,8 +194,6 @@ absl::StatusOr<MappedMemory> ElfImage::Inflate(const ElfSection& section) const 
   ASSIGN_OR_RETURN(MappedMemory out,
                    MappedMemory::Map(-1, section.size, PROT_READ | PROT_WRITE,
                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE));
-  // Faulting in small pages takes as long as inflating.
-  madvise(out.data(), out.size(), MADV_HUGEPAGE);
   const absl::string_view in = section.stored;
   const bool whole =
       section.compression == Compression::kZlib
