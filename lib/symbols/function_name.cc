@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <stdexcept>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -30,6 +31,13 @@ bool MayBeRust(absl::string_view symbol) {
   constexpr size_t kHashSize = 20;
   return symbol[1] == 'R' ||
          (symbol.size() > kHashSize && symbol.substr(symbol.size() - kHashSize, 3) == "17h");
+}
+
+std::string WithoutAbiTags(std::string name) {
+  for (size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;) {
+    name.erase(tag, std::min(name.find(']', tag), name.size()) + 1 - tag);
+  }
+  return name;
 }
 
 }  // namespace
@@ -64,7 +72,7 @@ std::string FunctionNameOf(absl::string_view symbol) {
     // libiberty's own limit is 1,024 bytes, which real templates pass.
     const bool whole =
         cplus_demangle_v3_callback(plain.c_str(), DMGL_NO_RECURSE_LIMIT, AppendPiece, &name) != 0;
-    return whole ? name : plain;
+    return whole ? WithoutAbiTags(std::move(name)) : plain;
   } catch (const std::length_error&) {
     return plain;
   }

@@ -19,8 +19,8 @@ bool IsMangled(absl::string_view symbol);
 // Without the suffixes that compilers give to a function's parts and clones: ".cold", ".isra.0".
 absl::string_view WithoutCloneSuffixes(absl::string_view symbol);
 
-// Demangled, with scopes and template arguments. Parameters, return types, Rust's hashes and clone
-// suffixes are left out, because debug information often lacks them.
+// Demangled, with scopes and template arguments. Parameters, return types, ABI tags, Rust's hashes
+// and clone suffixes are left out, because debug information often lacks them.
 std::string FunctionNameOf(absl::string_view symbol);
 
 }  // namespace hotline

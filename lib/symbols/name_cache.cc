@@ -20,7 +20,7 @@ namespace hotline {
 namespace {
 
 // Change the number with the layout, or with any rule by which an address gets its name.
-constexpr absl::string_view kFormat = "names 1 " HOTLINE_VERSION;
+constexpr absl::string_view kFormat = "names 2 " HOTLINE_VERSION;
 
 // The cache never leaves its machine, so a block is plain arrays: the header, the entries, the
 // lines, the size of each string, and the strings. Lines and strings count from 1.

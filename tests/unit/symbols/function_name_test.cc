@@ -13,6 +13,7 @@ TEST(FunctionName, KeepsScopesAndTemplateArgumentsOnly) {
   EXPECT_EQ(FunctionNameOf("_ZNKSt6vectorIiSaIiEE4sizeEv"),
             "std::vector<int, std::allocator<int> >::size");
   EXPECT_EQ(FunctionNameOf("_Z3maxIlET_S0_S0_"), "max<long>");
+  EXPECT_EQ(FunctionNameOf("_ZN1a4nameB5cxx11Ev"), "a::name");
   EXPECT_EQ(FunctionNameOf("_ZZ4mainENKUliE_clEi"), "main::{lambda(int)#1}::operator()");
 }
 
