@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "lib/base/units.h"
+#include "lib/symbols/cache_file.h"
 #include "lib/symbols/debuginfod.h"
 
 namespace hotline {
@@ -23,7 +24,9 @@ absl::StatusOr<DebugSources> DebugFlags::Sources() const {
   const absl::StatusOr<int64_t> timeout_ns =
       debuginfod_timeout_.empty() ? kDefaultDebuginfodTimeout : ParseDuration(debuginfod_timeout_);
   RETURN_IF_ERROR(WithContext("--debuginfod-timeout", timeout_ns.status()));
-  DebugSources sources{{.debug_dirs = debug_dirs_, .debuginfod = debuginfod_}, OpenDirectly};
+  DebugSources sources{
+      {.cache_dir = DefaultCacheDir(), .debug_dirs = debug_dirs_, .debuginfod = debuginfod_},
+      OpenDirectly};
   if (debuginfod_) {
     ASSIGN_OR_RETURN(sources.opener, DebuginfodOpener(*timeout_ns));
   }

@@ -130,7 +130,7 @@ absl::StatusOr<int> Symbolize(const Flags& flags) {
   Answers answers{.binary = error ? flags.binary : path};
   auto symbolizer = Symbolizer::Open(
       file.get(), answers.binary, sources.options,
-      flags.no_cache ? Fd() : OpenNameCache(DefaultCacheDir(), file.get(), geteuid()),
+      flags.no_cache ? Fd() : OpenNameCache(sources.options.cache_dir, file.get(), geteuid()),
       sources.opener);
   RETURN_IF_ERROR(WithContext(flags.binary, symbolizer.status()));
 

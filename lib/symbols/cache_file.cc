@@ -15,6 +15,7 @@
 namespace hotline {
 namespace {
 
+constexpr char kExtension[] = ".names";
 // What even an empty file counts as, which also bounds their number.
 constexpr int64_t kLeastFileBytes = 64 * kKiB;
 
@@ -29,7 +30,8 @@ void RemoveOldestPast(const std::string& folder, int64_t max_bytes) {
   std::vector<Entry> entries;
   std::error_code error;
   for (std::filesystem::directory_iterator at(folder, error), end; at != end; at.increment(error)) {
-    if (struct stat info{}; lstat(at->path().c_str(), &info) == 0) {
+    if (struct stat info{};
+        at->path().extension() == kExtension && lstat(at->path().c_str(), &info) == 0) {
       entries.push_back({Nanoseconds(info.st_mtim), std::max(info.st_size, kLeastFileBytes), *at});
     }
   }
@@ -56,8 +58,9 @@ Fd OpenNameCache(const std::string& cache_dir, int module, uid_t owner, int64_t 
   if (cache_dir.empty() || fstat(module, &info) != 0 || info.st_nlink == 0) return {};
   const std::string folder = absl::StrCat(cache_dir, "/names");
   // Anybody can forge a build ID or a modification time, but not an inode's change time.
-  const std::string path = absl::StrFormat("%s/%d-%x-%x-%x-%x", folder, owner, info.st_dev,
-                                           info.st_ino, info.st_size, Nanoseconds(info.st_ctim));
+  const std::string path =
+      absl::StrFormat("%s/%d-%x-%x-%x-%x%s", folder, owner, info.st_dev, info.st_ino, info.st_size,
+                      Nanoseconds(info.st_ctim), kExtension);
   Fd cache = Open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK).value_or(Fd());
   if (!cache.valid()) {
     if (!MakeDirectories(folder, 0700).ok()) return {};

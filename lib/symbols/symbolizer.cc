@@ -1,5 +1,7 @@
 #include "lib/symbols/symbolizer.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <iterator>
 #include <optional>
@@ -7,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "lib/symbols/cache_file.h"
 #include "lib/symbols/debug_files.h"
 #include "lib/symbols/dwarf_module.h"
 #include "lib/symbols/elf_program.h"
@@ -24,12 +27,13 @@ namespace {
 // the search for the files.
 class ElfSymbolizer : public Symbolizer {
  public:
-  ElfSymbolizer(std::unique_ptr<ElfImage> module, DebugFileFinder finder, Fd cache)
-      : module_(std::move(module)), finder_(std::move(finder)), cache_file_(std::move(cache)) {}
-
-  // For a debug file that was found already. It stands in for the module too if that is null.
-  ElfSymbolizer(std::unique_ptr<ElfImage> module, DebugFileFinder finder, FoundFile debug)
-      : module_(std::move(module)), finder_(std::move(finder)), debug_(std::move(debug)) {}
+  // A debug file that was found already stands in for the module too if that is null.
+  ElfSymbolizer(std::unique_ptr<ElfImage> module, DebugFileFinder finder, Fd cache,
+                FoundFile debug = {})
+      : module_(std::move(module)),
+        finder_(std::move(finder)),
+        debug_(std::move(debug)),
+        cache_file_(std::move(cache)) {}
 
   Names Lookup(absl::Span<const LinkAddress> addresses) override {
     if (!Changed()) {
@@ -232,7 +236,10 @@ absl::StatusOr<std::unique_ptr<Symbolizer>> Symbolizer::OpenByBuildId(const std:
       return absl::NotFoundError(absl::StrCat("no debug file has the build ID ", build_id));
     }
   }
-  return std::make_unique<ElfSymbolizer>(std::move(module), std::move(finder), std::move(debug));
+  Fd cache =
+      OpenNameCache(options.cache_dir, (debug.image ? debug.image : module)->fd(), geteuid());
+  return std::make_unique<ElfSymbolizer>(std::move(module), std::move(finder), std::move(cache),
+                                         std::move(debug));
 }
 
 }  // namespace hotline

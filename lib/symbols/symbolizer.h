@@ -24,7 +24,8 @@ class Symbolizer {
                                                           const SymbolOptions& options, Fd cache,
                                                           FileOpener opener);
 
-  // For a module that is no longer at hand. NotFound if no debug file has this build ID.
+  // For a module that is no longer at hand. NotFound if no debug file has this build ID. It opens
+  // its cache in `options.cache_dir` itself, and so is not for the sandbox.
   static absl::StatusOr<std::unique_ptr<Symbolizer>> OpenByBuildId(const std::string& build_id,
                                                                    const std::string& path,
                                                                    const SymbolOptions& options,
