@@ -34,6 +34,9 @@ enum {
   X(15, r15, 23, 12)            \
   X(16, rip, 8, 21)
 
+// A bit for each register that the ABI lets a call overwrite.
+enum { HL_SCRATCH_REGISTERS = 0xf37 };
+
 // A function that calls no other may keep data this far below the stack pointer.
 enum { HL_RED_ZONE = 128 };
 

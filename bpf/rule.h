@@ -47,7 +47,7 @@ enum hl_rule_kind {
 
 // Besides the stack pointer and the return address, the walker follows the two callee-saved
 // registers that frames are found by in practice: the frame pointer, and rbx, which the dynamic
-// loader's resolver uses. Any other register serves only in an interrupted frame.
+// loader's resolver uses. The other callee-saved registers serve only in an interrupted frame.
 struct hl_rule {
   // The CFA is this location, with cfa_index * cfa_scale added to its address, plus cfa_addend.
   struct hl_location cfa;

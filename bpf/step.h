@@ -109,8 +109,10 @@ HL_INLINE enum hl_step_result hl_step(struct hl_frame* frame, const struct hl_ru
   frame->regs[HL_REG_SP] = cfa.value;
   frame->regs[HL_REG_FP] = fp.value;
   frame->regs[HL_REG_BX] = bx.value;
-  frame->known = (1U << HL_REG_PC) | (1U << HL_REG_SP) | (__u32)(fp.valid << HL_REG_FP) |
-                 (__u32)(bx.valid << HL_REG_BX);
+  // Only assembly finds its frame by a scratch register across a call, and then it calls a routine
+  // of its own that leaves the register alone.
+  frame->known = (frame->known & HL_SCRATCH_REGISTERS) | (1U << HL_REG_PC) | (1U << HL_REG_SP) |
+                 (__u32)(fp.valid << HL_REG_FP) | (__u32)(bx.valid << HL_REG_BX);
   frame->interrupted = 0;
   return HL_STEP_CALLER;
 }

@@ -37,14 +37,14 @@ TEST(Walker, ACallerIsLookedUpInItsCall) {
   EXPECT_EQ(frame.regs[HL_REG_FP], 0xf9);
 }
 
-TEST(Walker, OnlyAnInterruptedFrameMayUseAScratchRegister) {
-  constexpr int kR10 = 10;
+TEST(Walker, ARegisterThatACalleeMayHaveSavedIsNotUsed) {
+  constexpr int kR12 = 12;
   hl_frame frame = Interrupted();
-  frame.regs[kR10] = kSp + 8;
-  const hl_rule rule = CallRule(ValueOf(kR10, 0));
+  frame.regs[kR12] = kSp + 8;
+  const hl_rule rule = CallRule(ValueOf(kR12, 0));
   const StackCopy stack = StackOf({0x2000, 0x3000});
   ASSERT_EQ(StepToCaller(frame, rule, stack), Step::kCaller);
-  frame.regs[kR10] = kSp + 16;
+  frame.regs[kR12] = kSp + 16;
   EXPECT_EQ(StepToCaller(frame, rule, stack), Step::kCut);
 }
 
