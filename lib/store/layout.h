@@ -24,6 +24,7 @@ inline constexpr absl::string_view kProfileSuffix = ".hotline";
 inline constexpr size_t kMaxBodyBytes = 256 * kMiB;
 inline constexpr size_t kMaxChunkEntries = 1 << 22;  // Table entries, rows and values together.
 inline constexpr size_t kMaxStreamWidth = 1024;
+inline constexpr size_t kMaxInlineDepth = 256;  // Lines in the chain of one frame.
 
 // The columns that every chunk begins with.
 enum TableField : uint8_t {

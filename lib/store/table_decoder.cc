@@ -94,7 +94,11 @@ LineId TableDecoder::ReadLines(LineId previous) {
     outer = previous;
     for (uint64_t depth = 1; depth < known; ++depth) outer = dictionary_.lines[outer].inlined_into;
   }
-  for (size_t count = checker_->Admit(Field(kNewLines).Get()); count > 0; --count) {
+  const uint64_t new_lines = Field(kNewLines).Get();
+  if (new_lines > kMaxInlineDepth - line_depths_[outer])
+    checker_->Fail("its lines nest too deeply");
+  for (size_t count = checker_->Admit(new_lines); count > 0; --count) {
+    line_depths_.push_back(line_depths_[outer] + 1);
     SourceLine line{.function = ReadString(kLineFunction, line_guesser_.Function(outer)),
                     .inlined_into = outer};
     const LineGuesser::Place guess = line_guesser_.PlaceOf(line.function);

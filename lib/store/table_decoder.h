@@ -77,6 +77,7 @@ class TableDecoder {
   Dictionary dictionary_;
   std::vector<StackId> named_stacks_ = {kEmptyStack, kCutStack};
   std::vector<Callees> callees_;  // By frame.
+  std::vector<uint16_t> line_depths_ = {0};
   LineGuesser line_guesser_;
 
   // Only during Read().

@@ -60,6 +60,15 @@ ModuleId TableEncoder::NameModule(ModuleId module) {
   return id;
 }
 
+Frame TableEncoder::StorableFrame(FrameId id) const {
+  Frame frame = dictionary_.frames[id];
+  size_t depth = 0;
+  for (LineId line = frame.line; line != 0; line = dictionary_.lines[line].inlined_into) {
+    if (++depth > kMaxInlineDepth) frame.line = dictionary_.lines[frame.line].inlined_into;
+  }
+  return frame;
+}
+
 ProcessId TableEncoder::NameProcess(ProcessId process) {
   const auto [id, is_new] = Number(processes_, process);
   if (is_new) {
@@ -166,7 +175,7 @@ void TableEncoder::WriteNewFrames() {
   Field(kCounts).Put(new_frames_.size());
   Frame previous;
   for (const FrameId id : Take(new_frames_)) {
-    const Frame& frame = dictionary_.frames[id];
+    const Frame frame = StorableFrame(id);
     frames_[id] = written_frames_.size();
     WrittenFrame& written = written_frames_.emplace_back();
     written.address = frame.address;
@@ -184,7 +193,7 @@ void TableEncoder::WriteAmendedFrames(absl::Span<const FrameId> frames) {
   Frame previous;
   FrameId previous_id = 0;
   for (const FrameId amended : frames) {
-    const Frame& frame = dictionary_.frames[amended];
+    const Frame frame = StorableFrame(amended);
     const FrameId id = frames_[amended];
     const ModuleId module = modules_[frame.module];
     WrittenFrame& written = written_frames_[id];

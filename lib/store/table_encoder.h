@@ -64,6 +64,8 @@ class TableEncoder {
 
   uint32_t AddStack(StackId stack);
   ModuleId NameModule(ModuleId module);
+  // Without the innermost lines of a chain that is deeper than kMaxInlineDepth.
+  Frame StorableFrame(FrameId id) const;
 
   ColumnWriter& Field(TableField field) { return body_.columns[field]; }
   StringId WriteString(TableField field, StringId string, StringId guess = 0);

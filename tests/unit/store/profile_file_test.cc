@@ -304,6 +304,18 @@ TEST_F(Writer, MoreThanAChunkHoldsIsSplit) {
             SpellStack(dictionary_, stack));
 }
 
+TEST_F(Writer, OfTooManyInlinedFunctionsTheOutermostAreKept) {
+  LineId line = 0;
+  for (uint32_t depth = 1; depth < 2 * kMaxInlineDepth; ++depth) {
+    line = dictionary_.lines.Intern({.line = depth, .inlined_into = line});
+  }
+  Sample(0, 1, dictionary_.stacks.Intern({kEmptyStack, dictionary_.frames.Append({.line = line})}));
+  const ReadBack read = Read(Flush().at("day/events.hotline"));
+  ASSERT_EQ(read.rows(), 1);
+  const Dictionary& dictionary = read.contents->dictionary;
+  EXPECT_EQ(dictionary.lines[dictionary.frames[1].line].line, kMaxInlineDepth);
+}
+
 TEST_F(Writer, AFailingSinkStillGetsEveryFileAndDataLossComesFirst) {
   Sample(ThreadOf({.pid = 1}), 1);
   sink_.statuses = {{"day/events.hotline", absl::ResourceExhaustedError("full")},
