@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "lib/base/text.h"
 
 namespace hotline {
 namespace {
@@ -78,8 +79,10 @@ std::string ShortenSymbol(absl::string_view name, size_t width) {
 
 std::string ShortenPath(absl::string_view path, size_t width) {
   if (WidthOf(path) <= width) return std::string(path);
-  const std::string text = DropFront(path, "/", width);
-  return WidthOf(text) <= width ? text : DropFront(path, "", width);
+  std::string text = DropFront(path, "/", width);
+  if (WidthOf(text) <= width) return text;
+  return WidthOf(BaseName(path)) <= width ? std::string(BaseName(path))
+                                          : DropFront(path, "", width);
 }
 
 }  // namespace hotline

@@ -15,6 +15,7 @@ namespace {
 
 constexpr absl::string_view kGap = "  ";
 constexpr size_t kNarrowestName = 12;
+constexpr size_t kReadableName = 26;
 // A path says less for its length than a function's name, so it gives way sooner.
 constexpr size_t kPathHandicapPercent = 160;
 
@@ -29,8 +30,10 @@ constexpr double kWarmPercent = 2;
 struct TextColumn {
   size_t index = 0;
   CellStyle style = CellStyle::kText;
+  bool optional = false;
   std::vector<std::string> lines;  // The heading first.
   size_t width = 0;
+  size_t floor = 0;
 };
 
 std::string Paint(absl::string_view text, absl::string_view code, const Terminal& terminal) {
@@ -60,9 +63,9 @@ absl::string_view ColourOf(const Cell& cell, CellStyle style) {
 std::vector<TextColumn> FormatColumns(const Table& table) {
   std::vector<TextColumn> columns;
   for (size_t i = 0; i < table.columns.size(); ++i) {
-    const auto& [name, style, audience, heading] = table.columns[i];
+    const auto& [name, style, audience, heading, optional] = table.columns[i];
     if (audience == Audience::kPrograms) continue;
-    TextColumn column{i, style, {Printable(heading.empty() ? name : heading)}};
+    TextColumn column{i, style, optional, {Printable(heading.empty() ? name : heading)}};
     for (const std::vector<Cell>& row : table.rows) column.lines.push_back(Format(row[i], style));
     for (const std::string& line : column.lines)
       column.width = std::max(column.width, WidthOf(line));
@@ -71,20 +74,55 @@ std::vector<TextColumn> FormatColumns(const Table& table) {
   return columns;
 }
 
-// Narrows the widest columns of names until the table fits, or none can give more.
-void Fit(std::vector<TextColumn>& columns, size_t limit) {
-  const auto slack = [](const TextColumn& column) -> size_t {
-    if (column.width <= kNarrowestName) return 0;
-    if (column.style == CellStyle::kPath) return column.width * kPathHandicapPercent;
-    return column.style == CellStyle::kSymbol ? column.width * 100 : 0;
-  };
+bool IsName(const TextColumn& column) {
+  return column.style == CellStyle::kPath || column.style == CellStyle::kSymbol;
+}
+
+size_t NarrowestWidth(const TextColumn& column) {
+  return IsName(column) ? std::min(column.width, kNarrowestName) : column.width;
+}
+
+// Enough for a path's file name, and for most functions' own names.
+size_t ReadableWidth(const TextColumn& column) {
+  if (!IsName(column)) return column.width;
+  size_t width = NarrowestWidth(column);
+  for (const absl::string_view line : column.lines) {
+    width = std::max(width, WidthOf(column.style == CellStyle::kPath ? BaseName(line) : line));
+  }
+  return std::min({width, column.width, kReadableName});
+}
+
+using WidthRule = size_t (*)(const TextColumn&);
+
+size_t TotalWidth(const std::vector<TextColumn>& columns, WidthRule width_of) {
   size_t width = kGap.size() * (columns.size() - 1);
-  for (const TextColumn& column : columns) width += column.width;
+  for (const TextColumn& column : columns) width += width_of(column);
+  return width;
+}
+
+// Narrows the widest columns until the table fits, or each is at its floor.
+void Narrow(std::vector<TextColumn>& columns, size_t limit, WidthRule floor_of) {
+  for (TextColumn& column : columns) column.floor = floor_of(column);
+  const auto slack = [](const TextColumn& column) -> size_t {
+    if (column.width <= column.floor) return 0;
+    return column.width * (column.style == CellStyle::kPath ? kPathHandicapPercent : 100);
+  };
+  size_t width = TotalWidth(columns, [](const TextColumn& column) { return column.width; });
   for (; width > limit; --width) {
     TextColumn& widest = *std::ranges::max_element(columns, {}, slack);
     if (slack(widest) == 0) break;
     --widest.width;
   }
+}
+
+void Fit(std::vector<TextColumn>& columns, size_t limit) {
+  while (columns.size() > 1 && TotalWidth(columns, ReadableWidth) > limit) {
+    const auto optional = std::ranges::find_if(columns, &TextColumn::optional);
+    if (optional == columns.end()) break;
+    columns.erase(optional);
+  }
+  Narrow(columns, limit, ReadableWidth);
+  Narrow(columns, limit, NarrowestWidth);
   for (TextColumn& column : columns) {
     const auto shorten = column.style == CellStyle::kSymbol ? ShortenSymbol : ShortenPath;
     size_t used = 0;

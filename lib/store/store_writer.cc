@@ -24,7 +24,9 @@ std::string FileNamePart(absl::string_view text) {
   constexpr size_t kMaxLength = 32;
   std::string part(text.substr(0, kMaxLength));
   std::ranges::replace_if(
-      part, [](char letter) { return !absl::ascii_isalnum(letter) && letter != '.'; }, '_');
+      part,
+      [](char letter) { return !absl::ascii_isalnum(letter) && letter != '.' && letter != '+'; },
+      '_');
   return part;
 }
 

@@ -175,6 +175,7 @@ class ReportBuilder {
       AddShare("total%", &Group::total);
     }
     AddCost("self", StyleOf(profile_.stream), &Group::self, &Cost::value);
+    columns_.back().first.optional = true;
     AddCost("samples", CellStyle::kCount, &Group::self, &Cost::samples);
     std::vector<Fact> facts;
     for (const Key key : options_.keys) {
@@ -189,6 +190,8 @@ class ReportBuilder {
     for (const Fact fact : facts) {
       TableColumn column = ColumnOf(fact);
       if (fact == Fact::kLine) column.style = CellStyle::kPath;
+      // Beside a line and a function, a module says least.
+      column.optional = fact == Fact::kModule && Has(Key::kLine) && !Has(Key::kModule);
       Add(column, [this, fact](const Group& group) { return CellForPeople(fact, group); });
     }
   }

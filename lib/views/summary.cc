@@ -85,8 +85,7 @@ std::string DescribeSamples(const Profile& profile, const CodeIndex& code, const
   std::string line = Counted(tally.whole.samples, "sample");
   if (!profile.stream.name.empty()) absl::StrAppend(&line, " of ", profile.stream.name);
   if (!profile.times.empty()) {
-    absl::StrAppend(&line, " (", DescribeCost(profile.stream, tally.whole.value), ") ",
-                    DescribeTimes(profile.times));
+    absl::StrAppend(&line, " (", DescribeCost(profile.stream, tally.whole.value), ")");
   }
   if (code.is_filtered()) {
     absl::StrAppend(&line, ", ", FormatCount(tally.passed.samples), " in or under matching code");
@@ -195,6 +194,9 @@ Table Summarize(const Profile& profile, const CodeIndex& code) {
   const Tally tally = TakeTally(profile, code);
   Table table{.summary = profile.sources, .notes = profile.stream.caveats};
   AddMeta(profile, tally, table);
+  if (!profile.times.empty()) {
+    table.summary.push_back(absl::StrCat("Sampled ", DescribeTimes(profile.times)));
+  }
   table.summary.push_back(DescribeSamples(profile, code, tally));
   if (tally.passed == Cost{}) table.notes.push_back(ExplainNoSamples(profile, code));
   NoteLosses(profile, table.notes);

@@ -33,7 +33,8 @@ struct TableColumn {
   CellStyle style = CellStyle::kText;
   // The text table is for people; CSV and JSON are for programs.
   Audience audience = Audience::kEveryone;
-  std::string heading;  // For people, where it differs from the name.
+  std::string heading;    // For people, where it differs from the name.
+  bool optional = false;  // A narrow terminal leaves it out, to make room for names.
 };
 
 struct Table {

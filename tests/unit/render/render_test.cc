@@ -79,7 +79,8 @@ TEST(Shorten, ASymbolKeepsItsOwnNameLongest) {
 
 TEST(Shorten, APathKeepsItsEnd) {
   EXPECT_EQ(ShortenPath("/usr/src/app/main.c:7", 17), ".../app/main.c:7");
-  EXPECT_EQ(ShortenPath("/usr/src/app/main.c:7", 8), "...n.c:7");
+  EXPECT_EQ(ShortenPath("/usr/src/app/main.c:7", 8), "main.c:7");
+  EXPECT_EQ(ShortenPath("/usr/src/app/main.c:7", 7), "....c:7");
 }
 
 }  // namespace

@@ -61,9 +61,8 @@ TEST_F(ReportTest, InlinedFunctionsAreTheirOwnAndRecursionCountsOnce) {
 TEST_F(ReportTest, PeopleGetTheLongestColumnLastAndAreToldOfTheLimit) {
   options_ = {.limit = 3, .audience = Audience::kPeople};
   Table table = Run("line");
-  EXPECT_THAT(table.summary,
-              ElementsAre(testing::ContainsRegex(
-                  "^10 samples of cpu-clock .10ms.*none lost, 1 stack cut .10.00%")));
+  EXPECT_EQ(table.summary.back(),
+            "10 samples of cpu-clock (10ms); none lost, 1 stack cut (10.00%)");
   table.summary.clear();
   EXPECT_EQ(RenderText(table, {}),
             "self%  total%  self  samples  module     line        function\n"
@@ -72,6 +71,8 @@ TEST_F(ReportTest, PeopleGetTheLongestColumnLastAndAreToldOfTheLimit) {
             "10.0%   10.0%   1ms        1  libc.so.6              memcpy\n"
             "\n"
             "These are 3 of 6 rows; --limit 0 shows all.\n");
+  EXPECT_THAT(RenderText(table, {.width = 50}),
+              HasSubstr("\n30.0%   30.0%        3  parse.c:12  parse\n"));
 }
 
 TEST_F(ReportTest, OneNameInTwoModulesIsOneRowThatSaysSo) {
