@@ -85,7 +85,9 @@ bool CodeFilter::PassesModule(const Dictionary& dictionary, ModuleId module) con
 }
 
 bool CodeFilter::PassesFunction(absl::string_view name) const {
-  return function_ == nullptr || RE2::PartialMatch({name.data(), name.size()}, *function_);
+  // A name that was copied from a report, such as "f(char*)", is seldom a pattern for itself.
+  return function_ == nullptr || name == function_->pattern() ||
+         RE2::PartialMatch({name.data(), name.size()}, *function_);
 }
 
 }  // namespace hotline

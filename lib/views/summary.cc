@@ -102,8 +102,10 @@ std::string ExplainNoSamples(const Profile& profile, const CodeIndex& code) {
     std::map<std::string, int64_t> modules;
     for (const Site& site : code.sites().subspan(1))
       ++modules[std::string(code.names()[site.module])];
-    return absl::StrCat("No sampled code matches --module and --function. Its modules include ",
-                        ListHeaviest(modules), ".");
+    return absl::StrCat(
+        "No sampled code matches. A report without --function lists the functions; "
+        "the modules include ",
+        ListHeaviest(modules), ".");
   }
   if (!profile.rejected.empty()) {
     return absl::StrCat(

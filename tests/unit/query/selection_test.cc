@@ -90,6 +90,12 @@ TEST(CodeFilter, KnowsAModuleByItsUsualNames) {
   EXPECT_TRUE(passes("kernel", "[kernel]"));
   EXPECT_FALSE(passes("libc", "/lib/libcap.so.2"));
   EXPECT_FALSE(passes("app", "/bin/app.old"));
+}
+
+TEST(CodeFilter, KnowsAFunctionByAPatternOrItsWholeName) {
+  EXPECT_TRUE(CodeFilter::Create({}, "ars")->PassesFunction("parse"));
+  EXPECT_FALSE(CodeFilter::Create({}, "^ars")->PassesFunction("parse"));
+  EXPECT_TRUE(CodeFilter::Create({}, "f(char*)")->PassesFunction("f(char*)"));
   EXPECT_THAT(CodeFilter::Create({}, "f(").status().ToString(), HasSubstr("regular expression"));
 }
 
