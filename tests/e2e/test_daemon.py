@@ -6,8 +6,9 @@ import pytest
 
 from tests.support.attach import ENDLESS, record_work, recorder, started
 from tests.support.bounds import assert_share
-from tests.support.cli import assert_clear_error, folded, hotline, record, report
+from tests.support.cli import assert_clear_error, folded, hotline, parse_report, report
 from tests.support.daemon import ALWAYS_ON, private_daemon
+from tests.support.paths import HOTLINE
 from tests.support.processes import run, wait_until
 from tests.support.stacks import MAIN, READ_CLOCK, assert_only_work, assert_stacks
 from tests.support.strangers import stranger
@@ -17,12 +18,12 @@ def perf_events_of(pid):
     return run("ls", "-l", f"/proc/{pid}/fd", check=False).stdout.count("[perf_event]")
 
 
-def test_record_finds_the_daemon_by_the_environment(tmp_path, daemon, first):
+@pytest.mark.parametrize("flags, recordings", [([], 1), (["--no-daemon"], 0)], ids=["found", "no"])
+def test_record_finds_the_daemon_by_the_environment(tmp_path, daemon, flags, recordings):
     environment = os.environ | {"HOTLINE_SOCKET": str(daemon.socket)}
-    record(tmp_path / "alone", "--no-daemon", command=[first, 100], env=environment)
-    assert daemon.status()["samples"] == 0
-    record(tmp_path / "through", command=[first, 100], env=environment)
-    assert daemon.status()["samples"] >= 50
+    ask = [HOTLINE, "status", "--format", "json"]
+    result = hotline("record", *flags, "-o", tmp_path / "recording", "--", *ask, env=environment)
+    assert parse_report(result.stdout).rows[0]["recordings"] == recordings
 
 
 def test_two_recordings_at_once(tmp_path, daemon, first, second):
@@ -114,7 +115,7 @@ def test_status(tmp_path, first):
 def test_a_small_module_buffer_costs_flushes_and_no_records(build, tmp_path, first):
     flushes = {}
     for size in ("4KiB", "4MiB"):
-        settings = {"daemon": {"flush_interval": "1h"}, "buffers": {"module_buffer_size": size}}
+        settings = {"daemon": {"flush_interval": "10m"}, "buffers": {"module_buffer_size": size}}
         sampling = {"always_on": True, "interval": "1ms"}
         with private_daemon(tmp_path / size, sampling=sampling, **settings) as daemon:
             run(build("brief_processes.c"), 100, first, 5)

@@ -20,8 +20,10 @@ def test_the_command_keeps_its_streams_and_arguments(tmp_path, route):
     assert "complaint" in result.stderr.splitlines()
 
 
-def test_the_command_inherits_no_descriptors_and_no_blocked_signals(tmp_path, route):
-    command = ["sh", "-c", "ls /proc/$$/fd; grep -E '^Sig(Blk|Ign)' /proc/$$/status"]
+@pytest.mark.parametrize("command", [
+    ["ls", "/proc/self/fd"], ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"],
+], ids=["descriptors", "signals"])
+def test_the_command_inherits_nothing_of_the_recorders(tmp_path, route, command):
     recorded = hotline("record", *route, "-o", tmp_path / "recording", "--", *command)
     assert recorded.stdout == run(*command).stdout
 

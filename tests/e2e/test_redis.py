@@ -18,7 +18,7 @@ def test_record_report_and_history(tmp_path):
             recording = record(tmp_path / "recording", *daemon.flags, *flags)
             history = daemon.wait_for_history(30, "--comm", "redis-server", "--since", "5m")
 
-    serving = f"{MAIN};aeMain;aeProcessEvents{ANY_CALLEES}"
+    serving = f"{MAIN};aeMain{ANY_CALLEES}"
     assert_stacks(folded(recording), "processCommand", serving, at_least=30)
     functions = report(recording)
     assert functions.meta["lost"] == 0

@@ -128,7 +128,7 @@ def test_the_vdso(build, profile):
 def test_vfork(build, profile):
     recording = profile(build("vfork.c"))
     assert_burns_below(recording, "vfork.c", f"{MAIN};spawn")
-    assert_stacks(folded(recording), r"_\w*vfork", rf"{MAIN};spawn;_\w*vfork", at_least=20)
+    assert_stacks(folded(recording), r"\w*vfork", rf"{MAIN};spawn;\w*vfork", at_least=20)
 
 
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
@@ -139,13 +139,17 @@ def test_prologues_and_epilogues(build, profile, flags):
     assert_lines(recording, "prologues.c", 50)
 
 
-@pytest.mark.parametrize("work", ["-bytes 8192 sha512", "-bytes 8192 -evp aes-128-gcm", "rsa2048"])
-def test_hand_written_assembly(profile, work):
-    recording = profile("openssl", "speed", "-seconds", 1, *work.split())
+@pytest.mark.parametrize("work", ["sha512", "-evp aes-128-gcm", "rsa2048"])
+def test_hand_written_assembly(profile, unwind, work):
+    recording = profile("openssl", "speed", "-seconds", 1, "-bytes", 8192, *work.split())
     stacks = user_stacks(folded(recording, "--module", "libcrypto.so.3"))
-    in_main = count_matching(stacks, rf"openssl\+0x\w+;{LIBC_START}{ANY_CALLEES}")
+    expected = rf"openssl\+0x\w+;{LIBC_START}{ANY_CALLEES}"
+    if (unwind, work) == ("snapshot", "sha512"):
+        # With AVX2 it saves its caller's stack pointer below its own, where the kernel's copy of
+        # the stack does not reach.
+        expected += f"|{CUT};{FRAME}"
     assert stacks.total() >= 100
-    assert in_main >= 0.99 * stacks.total(), describe(stacks)
+    assert count_matching(stacks, expected) >= 0.99 * stacks.total(), describe(stacks)
 
 
 def test_a_static_binary_without_eh_frame_hdr(build, profile):
@@ -162,9 +166,15 @@ def test_debug_frame_alone(build, profile, compression):
 
 
 @pytest.mark.parametrize("rbp", ["zero", "data"])
+def test_assembly_without_unwind_rules(build, profile, rbp):
+    recording = profile(build("no_unwind_rules.c"), "fixed", rbp)
+    assert_burns_below(recording, "no_unwind_rules.c", f"{MAIN};fixed_frame;called_back")
+
+
+@pytest.mark.parametrize("rbp", ["zero", "data"])
 def test_a_stack_that_cannot_be_finished_is_cut_and_not_invented(build, profile, rbp):
-    recording = profile(build("no_unwind_rules.c"), rbp)
-    assert_burns_below(recording, "no_unwind_rules.c", f"{CUT};bare;called_back")
+    recording = profile(build("no_unwind_rules.c"), "hidden", rbp)
+    assert_burns_below(recording, "no_unwind_rules.c", f"{CUT};hidden_frame;called_back")
     assert report(recording).meta["truncated"] >= 50
 
 

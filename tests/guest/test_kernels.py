@@ -1,6 +1,7 @@
 """What depends on the kernel's version, or needs a whole machine to itself.
 
-Emulation is slow, so these sample every 4 ms, and judge stacks and names but no shares.
+Emulation is slow, so these sample every 4 ms. A guest that waits for a host's CPU misses samples
+while its clocks run on, so they judge stacks and names, and ask for only a few of each.
 """
 
 import re
@@ -18,6 +19,10 @@ from tests.support.stacks import (
 RECORD = "rm -rf /tmp/recording; hotline record -o /tmp/recording --interval 4ms"
 
 
+def four_times(command):
+    return f'sh -c "{command}; {command}; {command}; {command}"'
+
+
 def stacks_of(guest, source="/tmp/recording"):
     return parse_folded(guest.run(f"hotline export {source} --format folded").stdout)
 
@@ -29,22 +34,22 @@ def report_of(guest, keys):
 
 @pytest.mark.parametrize("command, callers", [
     ("chain", "outer;inlined;inner"),
-    ("deep 1000 300", "descend(;descend){999}"),
+    ("deep 1000 100", "descend(;descend){999}"),
     ("dynamic_frames", "over_aligned_with_alloca;over_aligned;with_alloca"),
-    ("signal_handler 200", f"raises(;{FRAME})+;on_user_signal;traps_at_entry;{FRAME};on_trap"),
+    ("signal_handler 100", f"raises(;{FRAME})+;on_user_signal;traps_at_entry;{FRAME};on_trap"),
 ], ids=["chain", "deep", "dynamic_frames", "signal_handler"])
 def test_the_kernel_unwinder(guest, command, callers):
-    guest.run(f"{RECORD} --unwind kernel -- {command}")
+    guest.run(f"{RECORD} --unwind kernel -- {four_times(command)}")
     assert_stacks(stacks_of(guest), "burn", f"{MAIN};{callers};{BURN}", at_least=10)
     line = line_of("work.h", "BURN(milliseconds);")
     assert report_of(guest, "function,line").sum("samples", function="burn", line=line) >= 10
 
 
 def test_stacks_beyond_any_copy_are_walked_in_the_kernel(guest):
-    guest.run(f"{RECORD} --unwind kernel -- large_frames 3000")
+    guest.run(f"{RECORD} --unwind kernel -- large_frames 2000")
     stacks = user_stacks(stacks_of(guest))
     whole = f"{MAIN};large_outer;large_inner;small;{BURN}"
-    assert count_matching(stacks, whole) >= 100, describe(stacks)
+    assert count_matching(stacks, whole) >= 30, describe(stacks)
 
 
 def test_another_library_at_the_same_address(guest):
@@ -52,7 +57,7 @@ def test_another_library_at_the_same_address(guest):
     stacks = stacks_of(guest)
     for name in ("first", "second"):
         expected = f"{MAIN};use_{name};use_library;enter;{name}_work{READ_CLOCK}"
-        assert_stacks(stacks, f"{name}_work", expected, at_least=40)
+        assert_stacks(stacks, f"{name}_work", expected, at_least=10)
 
 
 def test_the_daemon_samples_the_whole_system(guest):
@@ -71,11 +76,11 @@ def test_the_daemon_samples_the_whole_system(guest):
             exit 1
         """)
         expected = f"{MAIN};enter;first_work{READ_CLOCK}"
-        assert_stacks(stacks_of(guest, ""), "first_work", expected, at_least=40)
+        assert_stacks(stacks_of(guest, ""), "first_work", expected, at_least=10)
     finally:
         guest.run("read pid </tmp/daemon.pid; kill $pid; while kill -0 $pid; do sleep 0.1; done")
     history = stacks_of(guest, "/var/lib/hotline")
-    assert_stacks(history, "burn", f"{MAIN}(;descend){{10}};{BURN}", at_least=40)
+    assert_stacks(history, "burn", f"{MAIN}(;descend){{10}};{BURN}", at_least=10)
 
 
 def test_a_kernel_module_is_named(guest):
@@ -86,7 +91,7 @@ def test_a_kernel_module_is_named(guest):
         touch $(seq 1000 | sed s,^,lower/,)
         mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged
     """)
-    guest.run(f"{RECORD} -- sh -c 'for turn in $(seq 300); do : /tmp/overlay/merged/*; done'")
+    guest.run(f"{RECORD} -- sh -c 'for turn in $(seq 100); do : /tmp/overlay/merged/*; done'")
     functions = report_of(guest, "module,function")
     in_module = [row for row in functions.rows if "overlay" in row["module"]]
     assert sum(row["samples"] for row in in_module) > 0
@@ -105,7 +110,8 @@ def test_a_bpf_program_is_named(guest):
 
 def record_as_a_user(guest, paranoid, flags=""):
     guest.run(f"rm -rf /tmp/recording; sysctl -w kernel.perf_event_paranoid={paranoid}")
-    return guest.run(f"su guest -c 'export HOME=/tmp; {RECORD} {flags} -- chain'", check=False)
+    script = f"export HOME=/tmp; {RECORD} {flags} -- {four_times('chain')}"
+    return guest.run(f"su guest -c '{script}'", check=False)
 
 
 def test_a_user_is_refused_where_perf_events_are_for_root(guest):
