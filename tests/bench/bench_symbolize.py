@@ -19,13 +19,14 @@ from pathlib import Path
 
 from tests.bench.measure import Figure, Usage, in_turn, measure, ratio, scratch_folder
 from tests.bench.verdicts import Verdict, run_benchmarks
+from tests.guest.kernels import CACHE
 from tests.support.names import build_id_path
-from tests.support.paths import BUILD, HOTLINE
+from tests.support.paths import HOTLINE
 from tests.support.processes import Argument, run
 
 ROUNDS = 5
 COUNTS = 10_000, 100_000
-DOWNLOADS = BUILD / "downloads/symbolize"
+DOWNLOADS = CACHE / "symbolize"
 MIB = 1 << 20
 
 Chain = list[tuple[str, str, int]]
@@ -44,7 +45,7 @@ class Subject:
         if not root.exists():
             partial = root.with_suffix(".partial")
             partial.mkdir(parents=True, exist_ok=True)
-            run("apt-get", "download", *self.packages, cwd=partial)
+            run("apt-get", "download", *self.packages, cwd=partial, timeout=None)
             for package in list(partial.glob("*.deb")):
                 run("dpkg-deb", "-x", package, partial)
                 package.unlink()
@@ -87,16 +88,16 @@ class Contest:
                            cwd=self.folder)
 
     def warm(self, memory: bool = False) -> Usage:
-        command = HOTLINE, "symbolize", self.binary, "--format", "json", *self.flags
-        return self.measure("addresses", *command, memory=memory)
+        return self.measure("addresses", HOTLINE, "symbolize", self.binary, "--format", "json",
+                            *self.flags, memory=memory)
 
     def cold(self, memory: bool = False) -> Usage:
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
         return self.warm(memory)
 
     def symbolizer(self, *flags: str, memory: bool = False) -> Usage:
-        command = "llvm-symbolizer-19", "--obj", self.debug_file, *flags
-        return self.measure("addresses", *command, memory=memory)
+        return self.measure("addresses", "llvm-symbolizer-19", "--obj", self.debug_file, *flags,
+                            memory=memory)
 
     def gsym_lookup(self, memory: bool = False) -> Usage:
         command = "llvm-gsymutil-19", "--addresses-from-stdin"

@@ -87,7 +87,7 @@ def symbols_of(binary: Path, *flags: str) -> dict[str, tuple[int, int]]:
 
 
 def build_id_of(binary: Path) -> str:
-    return re.findall(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[0]
+    return run("readelf", "-n", binary).stdout.partition("Build ID: ")[2].split()[0]
 
 
 def build_id_path(debug_dir: Path, binary: Path) -> Path:
