@@ -78,7 +78,7 @@ void DwarfModule::ReadAranges() {
   // Each unit that had a copy of an inline function may claim the one copy that the linker kept,
   // which is the first unit's.
   std::ranges::sort(ranges, {}, &UnitRanges::value_type::value);
-  listed_ = RangeMap<Dwarf_Off>(std::move(ranges));
+  listed_ = RangeMap<Dwarf_Off>(ranges);
 }
 
 void DwarfModule::ReadUnitRanges() {
@@ -98,7 +98,7 @@ void DwarfModule::ReadUnitRanges() {
     }
   }
   if (result < 0) problem_ = absl::StrCat("libdw cannot read .debug_info: ", dwarf_errmsg(-1));
-  declared_.emplace(std::move(ranges));
+  declared_.emplace(ranges);
 }
 
 // Clang leaves .debug_aranges out, so a module's may list all, some or none of its units.
@@ -129,7 +129,7 @@ void DwarfModule::Resolve(absl::Span<LineQuery> queries) {
     tasks[entry->second].queries.push_back(&query);
   }
   // Long tasks first, so that the threads end together.
-  std::ranges::stable_sort(tasks, std::greater(), [](const Task& t) { return t.queries.size(); });
+  std::ranges::sort(tasks, std::greater(), [](const Task& t) { return t.queries.size(); });
 
   const size_t threads =
       1 + (queries.size() / kAddressesWorthAThread) + (new_units / kNewUnitsWorthAThread);

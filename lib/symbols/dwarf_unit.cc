@@ -163,7 +163,8 @@ void DwarfUnit::Resolve(Dwarf_Die root, DieNames& namer, absl::Span<LineQuery* c
   std::vector<Batch::Item> items;
   items.reserve(queries.size());
   for (LineQuery* query : queries) items.push_back({FunctionAt(query->address), query});
-  std::ranges::stable_sort(items, {}, &Batch::Item::function);
+  std::ranges::sort(
+      items, {}, [](const Batch::Item& item) { return std::pair(item.function, item.address()); });
 
   Batch batch(*this, namer);
   for (auto first = items.begin(); first != items.end();) {
@@ -217,7 +218,7 @@ void DwarfUnit::IndexFunctions(Reach reach) {
     }
   });
   if (!whole) problem_ = kDamagedUnit;
-  code_ = RangeMap<DieKey>(std::move(ranges));
+  code_ = RangeMap<DieKey>(ranges);
 }
 
 DieKey DwarfUnit::FunctionAt(LinkAddress address) {

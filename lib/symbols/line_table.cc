@@ -54,8 +54,7 @@ std::vector<Row> ReadRows(Dwarf_Lines* lines, size_t count) {
   uint64_t next = AddressOf(dwarf_onesrcline(lines, 0));
   for (size_t first = 0, end = 0; first < count; first = end) {
     const uint64_t address = next;
-    while (++end < count && (next = AddressOf(dwarf_onesrcline(lines, end))) == address) {
-    }
+    while (end < count && next == address) next = AddressOf(dwarf_onesrcline(lines, ++end));
     const Row row = RowThatHolds(lines, first, end, address);
     if (rows.empty() || !SameLine(rows.back(), row)) rows.push_back(row);
   }

@@ -1,9 +1,7 @@
 #include "lib/symbols/plt.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -113,7 +111,7 @@ RangeMap<absl::string_view> FindPltStubs(ElfImage& module, const SymbolTable& sy
                        target == slots.names.end() ? "" : target->second});
     }
   }
-  return RangeMap<absl::string_view>(std::move(stubs));
+  return RangeMap<absl::string_view>(stubs);
 }
 
 }  // namespace hotline

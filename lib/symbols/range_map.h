@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <iterator>
 #include <limits>
+#include <tuple>
 #include <vector>
 
 namespace hotline {
@@ -21,10 +22,12 @@ class RangeMap {
   RangeMap() = default;
 
   // Where ranges overlap, the one that starts last wins, then the shortest, then the first given.
-  explicit RangeMap(std::vector<Range> ranges) {
-    std::ranges::reverse(ranges);
-    std::ranges::stable_sort(ranges, [](const Range& a, const Range& b) {
-      return a.start != b.start ? a.start < b.start : a.end > b.end;
+  explicit RangeMap(const std::vector<Range>& ranges) {
+    std::vector<const Range*> winners_last;
+    winners_last.reserve(ranges.size());
+    for (const Range& range : ranges) winners_last.push_back(&range);
+    std::ranges::sort(winners_last, [](const Range* a, const Range* b) {
+      return std::tie(a->start, b->end, b) < std::tie(b->start, a->end, a);
     });
     pieces_.reserve(ranges.size());
     std::vector<const Range*> open;
@@ -39,9 +42,9 @@ class RangeMap {
       }
       at = limit;
     };
-    for (const Range& range : ranges) {
-      advance_to(range.start);
-      open.push_back(&range);
+    for (const Range* range : winners_last) {
+      advance_to(range->start);
+      open.push_back(range);
     }
     advance_to(std::numeric_limits<uint64_t>::max());
   }

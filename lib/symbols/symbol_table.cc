@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <tuple>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "lib/symbols/elf_symbols.h"
@@ -79,7 +78,7 @@ SymbolTable::SymbolTable(absl::Span<ElfImage* const> images) {
       if (entry->second != best->name) entry->second = symbol.name;
     }
   }
-  sized_ = RangeMap<absl::string_view>(std::move(ranges));
+  sized_ = RangeMap<absl::string_view>(ranges);
 }
 
 void SymbolTable::Read(ElfImage& image, const ElfSection& table, std::vector<Symbol>& symbols) {

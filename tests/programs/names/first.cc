@@ -34,7 +34,7 @@ NEVER_INLINE void split(int count) {
   fflush(stderr);
 }
 
-static NEVER_INLINE void cloned(const char* label, int unused) {
+static NEVER_INLINE void cloned(const char* label, int /*unused*/) {
   MARK(label);  // cloned marks
 }
 
