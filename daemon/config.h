@@ -1,9 +1,9 @@
 // The settings in hotline.toml. docs/configuration.md describes them.
 #pragma once
 
-#include <map>
 #include <string>
 
+#include "daemon/record_request.h"
 #include "lib/collect/collector.h"
 #include "lib/ipc/protocol.h"
 #include "lib/store/data_folder.h"
@@ -11,8 +11,6 @@
 namespace hotline {
 
 inline constexpr absl::string_view kDefaultConfigFile = "/etc/hotline/hotline.toml";
-
-using Presets = std::map<std::string, wire::Sampling>;
 
 struct Config {
   Config();

@@ -4,42 +4,11 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "lib/base/text.h"
 
 namespace hotline {
 namespace {
 
-constexpr int64_t kMaxTime = 3650 * kDay;
 constexpr int64_t kMaxRequestWait = 10 * kSecond;
-
-absl::StatusOr<wire::Sampling> WithPreset(const wire::RecordRequest& request,
-                                          const Presets& presets) {
-  if (request.preset().empty()) return request.sampling();
-  const auto preset = presets.find(request.preset());
-  if (preset == presets.end()) {
-    std::vector<absl::string_view> names;
-    for (const auto& known : presets) names.push_back(known.first);
-    return absl::NotFoundError(absl::StrCat(
-        "there is no preset \"", request.preset(), "\"", SuggestNearest(request.preset(), names),
-        "; the config file has ", names.empty() ? "none" : absl::StrJoin(names, ", ")));
-  }
-  wire::Sampling sampling = preset->second;
-  if (!request.sampling().events().empty()) sampling.clear_events();
-  sampling.MergeFrom(request.sampling());
-  return sampling;
-}
-
-absl::StatusOr<Target> TargetOf(wire::RecordRequest::Scope scope, std::vector<Fd> fds) {
-  using Request = wire::RecordRequest;
-  if (scope == Request::EVERYTHING && fds.empty()) return Target();
-  if (scope == Request::CGROUP && fds.size() == 1) return Target{.cgroup = std::move(fds[0])};
-  if ((scope == Request::PROCESSES || scope == Request::LAUNCHED) && !fds.empty()) {
-    return Target{.processes = std::move(fds), .from_exec = scope == Request::LAUNCHED};
-  }
-  return absl::InvalidArgumentError("the request's descriptors do not fit its scope");
-}
 
 // Says whether the recording has ended.
 absl::StatusOr<bool> SendNews(const Fd& client, Recording& recording) {
@@ -58,34 +27,6 @@ absl::StatusOr<bool> SendNews(const Fd& client, Recording& recording) {
 }
 
 }  // namespace
-
-absl::StatusOr<RecordingSpec> SpecOf(const wire::Sampling& sampling) {
-  RecordingSpec spec{.delay_ns = sampling.delay_ns(), .duration_ns = sampling.duration_ns()};
-  if (std::min(spec.delay_ns, spec.duration_ns) < 0 ||
-      std::max(spec.delay_ns, spec.duration_ns) > kMaxTime) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("a delay or a duration must be from 0 to ", FormatDuration(kMaxTime)));
-  }
-  ASSIGN_OR_RETURN(spec.events, ParseEvents(std::vector<std::string>(sampling.events().begin(),
-                                                                     sampling.events().end())));
-  if (sampling.has_interval_ns()) spec.rate.interval_ns = sampling.interval_ns();
-  spec.rate.period = sampling.period();
-  for (const Event& event : spec.events) {
-    RETURN_IF_ERROR(SamplingAttribute(event, spec.rate).status());
-  }
-  if (sampling.has_unwinder()) {
-    ASSIGN_OR_RETURN(spec.unwinder, ParseUnwinder(sampling.unwinder()));
-  }
-  return spec;
-}
-
-absl::StatusOr<RecordingSpec> SpecOf(Received<wire::Request> request, const Presets& presets) {
-  const wire::RecordRequest& record = request.message.record();
-  ASSIGN_OR_RETURN(const wire::Sampling sampling, WithPreset(record, presets));
-  ASSIGN_OR_RETURN(RecordingSpec spec, SpecOf(sampling));
-  ASSIGN_OR_RETURN(spec.target, TargetOf(record.scope(), std::move(request.fds)));
-  return spec;
-}
 
 wire::Totals TotalsOf(const Recording& recording) {
   const RecordingTotals totals = recording.totals();

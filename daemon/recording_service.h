@@ -2,16 +2,12 @@
 // that a recording takes the same path with a daemon and without.
 #pragma once
 
-#include "daemon/config.h"
+#include "daemon/record_request.h"
 #include "lib/base/mailbox.h"
 #include "lib/collect/collector.h"
 #include "lib/ipc/protocol.h"
 
 namespace hotline {
-
-// All of a RecordingSpec but its target. The values come from a client, and are checked.
-absl::StatusOr<RecordingSpec> SpecOf(const wire::Sampling& sampling);
-absl::StatusOr<RecordingSpec> SpecOf(Received<wire::Request> request, const Presets& presets);
 
 wire::Totals TotalsOf(const Recording& recording);
 

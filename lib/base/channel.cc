@@ -108,8 +108,13 @@ absl::StatusOr<Message> ReceiveMessage(int socket, size_t max_bytes, int64_t dea
     return absl::ResourceExhaustedError(
         absl::StrCat("a message of ", size, " bytes is over the limit of ", max_bytes));
   }
-  message.bytes.resize(size);
-  RETURN_IF_ERROR(ReceiveBytes(socket, absl::MakeSpan(message.bytes), deadline_ns, message.fds));
+  // Memory follows what has arrived, not what was announced.
+  constexpr size_t kFirstPart = 1 << 20;
+  for (size_t have = 0; have < size; have = message.bytes.size()) {
+    message.bytes.resize(std::min<size_t>(size, kFirstPart + (8 * have)));
+    RETURN_IF_ERROR(ReceiveBytes(socket, absl::MakeSpan(message.bytes).subspan(have), deadline_ns,
+                                 message.fds));
+  }
   return message;
 }
 

@@ -4,6 +4,11 @@ fuzz_targets = {
   'go_table': symbols_dep,
   'jit': symbols_dep,
   'module_layout': symbols_dep,
+  # Not the libraries that hold these two, which would bring the whole collector with them.
+  'protocol': declare_dependency(
+    sources: files('../../daemon/record_request.cc', '../../lib/collect/recording_spec.cc'),
+    dependencies: [events_dep, ipc_dep],
+  ),
   'worker_reply': symbol_client_dep,
 }
 

@@ -5,7 +5,6 @@
 #include <random>
 
 #include "absl/strings/str_replace.h"
-#include "daemon/recording_service.h"
 
 namespace hotline {
 namespace {

@@ -1,0 +1,56 @@
+"""hotline.toml, through the programs that read it."""
+
+import pytest
+
+from tests.support.cli import assert_clear_error, hotline, report
+from tests.support.daemon import private_daemon, write_config
+from tests.support.paths import HOTLINED, ROOT
+from tests.support.processes import run
+
+FAULTS = {"events": ["page-faults"], "period": 1}
+
+
+def check(config):
+    return run(HOTLINED, "--config", config, "--check-config", check=False)
+
+
+def test_the_documented_settings_are_valid(tmp_path):
+    page = (ROOT / "docs" / "configuration.md").read_text()
+    config = tmp_path / "hotline.toml"
+    config.write_text(page.split("```toml\n")[1].split("```")[0])
+    assert check(config).returncode == 0
+
+
+def test_a_bad_value_names_file_line_key_and_what_is_allowed(tmp_path):
+    config = tmp_path / "hotline.toml"
+    config.write_text('# Buffers\n[buffers]\nsample_buffer_size = "1KiB"\n')
+    for result in check(config), run(HOTLINED, "--config", config, check=False):
+        assert_clear_error(result, r"hotline\.toml:3: buffers\.sample_buffer_size", "32KiB to 1GiB")
+
+
+def test_a_config_that_is_missing_or_endless(tmp_path):
+    assert_clear_error(check(tmp_path / "none.toml"), "none.toml", "No such file")
+    assert_clear_error(check("/dev/zero"), "/dev/zero", "limit")
+
+
+def test_a_second_daemon_leaves_the_first_alone(tmp_path):
+    with private_daemon(tmp_path) as daemon:
+        again = run(HOTLINED, "--config", tmp_path / "hotline.toml", check=False)
+        assert_clear_error(again, "another daemon")
+        assert daemon.answers()
+
+
+def test_a_preset_of_the_daemon(tmp_path):
+    with private_daemon(tmp_path, **{"preset.memory": FAULTS}) as daemon:
+        hotline("record", *daemon.flags, "--preset", "memory", "-o", tmp_path / "r", "--", "true")
+        typo = hotline("record", *daemon.flags, "--preset", "memroy", "--", "true", check=False)
+    assert report(tmp_path / "r").meta["event"] == "page-faults"
+    assert_clear_error(typo, "did you mean memory")
+
+
+@pytest.mark.parametrize("flags, event", [([], "page-faults"), (["-e", "faults:u"], "faults:u")])
+def test_a_preset_without_a_daemon(tmp_path, flags, event):
+    config = write_config(tmp_path / "hotline.toml", {"preset.memory": FAULTS})
+    hotline("record", "--config", config, "--preset", "memory", *flags, "-o", tmp_path / "r", "true")
+    meta = report(tmp_path / "r").meta
+    assert meta["event"] == event and meta["samples"] > 10
