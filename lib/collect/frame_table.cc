@@ -67,13 +67,28 @@ FrameId FrameTable::InModule(LoadedModule& module, LinkAddress address) {
   return frame;
 }
 
+Frame FrameTable::KernelFrame(const KernelName& name, absl::string_view problem) {
+  StringTable& strings = dictionary_->strings;
+  const Module module{.kind = ModuleKind::kKernel,
+                      .path = strings.Intern(name.module),
+                      .problem = strings.Intern(problem)};
+  return {.module = dictionary_->modules.Intern(module),
+          .line = dictionary_->lines.Intern({.function = strings.Intern(name.function)}),
+          .address = name.address};
+}
+
+FrameId FrameTable::InBpfProgram(const LoadedKernelCode& program, RuntimeAddress address) {
+  FrameId& frame = frames_[{program.serial, address.value}];
+  if (frame != 0) return frame;
+  const KernelName name{"[bpf]", {address - program.code.start}, program.code.name};
+  return frame = dictionary_->frames.Append(KernelFrame(name));
+}
+
 FrameId FrameTable::InKernel(RuntimeAddress address) {
   FrameId& frame = frames_[{kKernelSerial, address.value}];
   if (frame != 0) return frame;
   // The address stays out until it is relative, as it would give away where the kernel is.
-  frame = dictionary_->frames.Append(
-      {.module = dictionary_->modules.Intern({ModuleKind::kKernel,  //
-                                              dictionary_->strings.Intern("[kernel]")})});
+  frame = dictionary_->frames.Append(KernelFrame({.module = "[kernel]"}));
   unnamed_in_kernel_.emplace_back(address, frame);
   return frame;
 }
@@ -161,29 +176,16 @@ void FrameTable::RequestKernelNames() {
             passing = std::move(passing), problem = symbols->problem()] {
       if (weak.expired()) return;
       FrameTable& self = **weak.lock();
-      self.TakeKernelNames(frames, names, problem);
+      for (size_t i = 0; i < frames.size(); ++i) {
+        self.dictionary_->frames.Change(frames[i].second) = self.KernelFrame(names[i], problem);
+        self.writer_->FrameChanged(frames[i].second);
+      }
+      ++self.answered_;
       // Another module or BPF program may be at these addresses next time.
       for (const RuntimeAddress address : passing)
         self.frames_.erase({kKernelSerial, address.value});
     };
   });
-}
-
-void FrameTable::TakeKernelNames(const std::vector<std::pair<RuntimeAddress, FrameId>>& frames,
-                                 const std::vector<KernelName>& names, const std::string& problem) {
-  StringTable& strings = dictionary_->strings;
-  for (size_t i = 0; i < frames.size(); ++i) {
-    const KernelName& name = names[i];
-    const Module module{.kind = ModuleKind::kKernel,
-                        .path = strings.Intern(name.module),
-                        .problem = strings.Intern(problem)};
-    dictionary_->frames.Change(frames[i].second) = {
-        .module = dictionary_->modules.Intern(module),
-        .line = dictionary_->lines.Intern({.function = strings.Intern(name.function)}),
-        .address = name.address};
-    writer_->FrameChanged(frames[i].second);
-  }
-  ++answered_;
 }
 
 }  // namespace hotline

@@ -15,12 +15,19 @@
 
 namespace hotline {
 
+struct LoadedKernelCode {
+  KernelCodeChanged code;
+  int64_t since_ns = 0;
+  uint64_t serial = NewCodeSerial();
+};
+
 class FrameTable {
  public:
   FrameTable(Services* services, Dictionary* dictionary, StoreWriter* writer);
 
   FrameId InModule(LoadedModule& module, LinkAddress address);
   FrameId InKernel(RuntimeAddress address);
+  FrameId InBpfProgram(const LoadedKernelCode& program, RuntimeAddress address);
   FrameId InGeneratedCode(JitCode& jit, RuntimeAddress address, int64_t time_ns);
   FrameId InUnknownCode(RuntimeAddress address);
 
@@ -44,11 +51,10 @@ class FrameTable {
 
   ModuleId ModuleOf(uint64_t serial, const std::function<Module()>& make);
   LineId LineOf(const JitCode::Function* function);
+  Frame KernelFrame(const KernelName& name, absl::string_view problem = "");
   void SetProblem(ModuleId module, absl::string_view problem);
   void RequestModuleNames(Unnamed unnamed);
   void RequestKernelNames();
-  void TakeKernelNames(const std::vector<std::pair<RuntimeAddress, FrameId>>& frames,
-                       const std::vector<KernelName>& names, const std::string& problem);
 
   Services* services_;
   Dictionary* dictionary_;

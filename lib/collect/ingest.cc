@@ -31,6 +31,14 @@ bool Ingest::HasWaitingSamplesFrom(int64_t time_ns) const {
       waiting_, [&](const auto& entry) { return entry.second.front().sample.time_ns <= time_ns; });
 }
 
+void Ingest::OnRecord(const ProcessRecord& record) {
+  if (const auto* code = std::get_if<KernelCodeChanged>(&record.change)) {
+    resolver_.OnKernelCode(*code, record.time_ns);
+  } else {
+    processes_.Apply(record);
+  }
+}
+
 void Ingest::OnSample(RawSample& sample) {
   // The source gives no PID for a thread whose process has just been reaped.
   if (sample.pid == 0) return;

@@ -29,7 +29,7 @@ class Ingest : private SampleSource::Consumer {
   const RecordingTotals& totals() const { return totals_; }
 
  private:
-  void OnRecord(const ProcessRecord& record) override { processes_.Apply(record); }
+  void OnRecord(const ProcessRecord& record) override;
   void OnSample(RawSample& sample) override;
   void OnLoss(uint16_t event, uint16_t cpu, LossColumn kind, int64_t amount) override;
 

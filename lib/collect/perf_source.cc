@@ -61,6 +61,12 @@ class PerfSource : public SampleSource {
   };
 
   absl::Status OpenEvents(PerfScope scope) {
+    if (scope.thread > 0) {
+      // If a child inherits all of a task's events, the kernel lets the two trade them at each
+      // switch, and a period that the task had nearly completed dies with the child.
+      ASSIGN_OR_RETURN(uninherited_.emplace_back(),
+                       OpenPerfEvent(SilentEvent(), scope, -1, "the target"));
+    }
     for (const Cpu& cpu : cpus()) {
       RETURN_IF_ERROR(ListenToProcesses(scope, cpu));
       for (size_t i = 0; i < wanted_.size(); ++i) {
@@ -121,6 +127,7 @@ class PerfSource : public SampleSource {
   }
 
   std::vector<WantedEvent> wanted_;
+  std::vector<Fd> uninherited_;
   // By thread, then by CPU and event.
   absl::flat_hash_map<pid_t, absl::flat_hash_map<std::pair<uint16_t, uint16_t>, uint64_t>>
       first_event_ids_;

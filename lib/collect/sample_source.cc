@@ -53,6 +53,8 @@ absl::Status SampleSource::ListenToProcesses(PerfScope scope, const Cpu& cpu) {
   perf_event_attr attribute = SilentEvent();
   RequestProcessRecords(attribute);
   attribute.inherit = scope.thread > 0;
+  // A narrower scope might hear of a program's coming and not of its going.
+  attribute.ksymbol = scope.thread < 0 && scope.cgroup < 0;
   ASSIGN_OR_RETURN(Fd event, OpenPerfEvent(attribute, scope, cpu.number, "the target"));
   RETURN_IF_ERROR(RedirectOutput(event, cpu.records.event()));
   listeners_.push_back({.fd = std::move(event), .cpu = static_cast<uint16_t>(cpu.number)});
@@ -68,7 +70,7 @@ absl::StatusOr<SampleSource::OpenEvent*> SampleSource::OpenSampledEvent(perf_eve
   attribute.inherit = scope.thread > 0;
   absl::StatusOr<Fd> fd = OpenPerfEvent(attribute, scope, cpu.number, name);
   if (absl::IsPermissionDenied(fd.status()) && !attribute.exclude_user) {
-    attribute.exclude_kernel = 1;
+    attribute.exclude_kernel = attribute.exclude_callchain_kernel = 1;
     fd = OpenPerfEvent(attribute, scope, cpu.number, name);
     lacks_kernel_ = true;
   }
@@ -94,7 +96,9 @@ const std::deque<ProcessRecord>& SampleSource::UpcomingRecords() {
     for (auto bytes = cpu.records.Next(); !bytes.empty(); bytes = cpu.records.Next()) {
       records_were_lost_ |= HeaderOf(bytes).type == PERF_RECORD_LOST;
       std::optional<ProcessRecord> record = ParseProcessRecord(bytes);
-      if (record && record->pid > 0) upcoming_.push_back(*std::move(record));
+      if (record && (record->pid > 0 || HeaderOf(bytes).type == PERF_RECORD_KSYMBOL)) {
+        upcoming_.push_back(*std::move(record));
+      }
     }
     cpu.records.Release();
   }

@@ -151,9 +151,17 @@ std::optional<StackId> StackResolver::Resolve(LiveProcess& process, LiveThread& 
   StackId stack = *user;
   for (size_t i = sample.kernel_frames.size(); i-- > 0;) {
     const RuntimeAddress address{sample.kernel_frames[i] - (i == 0 ? 0 : 1)};
-    stack = stretch.Push(stack, stretch.frames().InKernel(address));
+    const auto* loaded = kernel_code_.Find(address);
+    const bool is_announced = loaded != nullptr && loaded->value.since_ns <= sample.time_ns &&
+                              loaded->value.code.is_bpf && !loaded->value.code.name.empty();
+    stack = stretch.Push(stack, is_announced ? stretch.frames().InBpfProgram(loaded->value, address)
+                                             : stretch.frames().InKernel(address));
   }
   return stack;
+}
+
+void StackResolver::OnKernelCode(const KernelCodeChanged& code, int64_t time_ns) {
+  kernel_code_.Assign({code.start, code.end, {code, time_ns}}, [](const auto&) {});
 }
 
 void StackResolver::PublishNeededTables() {

@@ -26,6 +26,8 @@ class StackResolver {
   // been applied, so that it publishes the mappings of the present.
   void PublishNeededTables();
 
+  void OnKernelCode(const KernelCodeChanged& code, int64_t time_ns);
+
  private:
   struct Located {
     bool must_wait = false;
@@ -43,6 +45,8 @@ class StackResolver {
                                           Stretch& stretch);
 
   Services* services_;
+  // What was loaded during the recording, and may be gone by the time that kallsyms is read.
+  RangeMap<LoadedKernelCode> kernel_code_;
   std::vector<std::optional<Code>> codes_;
   std::vector<std::pair<std::shared_ptr<LiveProcess>, RuntimeAddress>> needed_;
 };

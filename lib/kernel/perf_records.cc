@@ -60,6 +60,15 @@ MemoryArea TakeMemoryArea(Fields& fields) {
   return area;
 }
 
+KernelCodeChanged TakeKernelCode(Fields& fields) {
+  KernelCodeChanged code{.start = fields.Take<RuntimeAddress>()};
+  code.end = code.start + fields.Take<uint32_t>();
+  code.is_bpf = fields.Take<uint16_t>() == PERF_RECORD_KSYMBOL_TYPE_BPF;
+  const bool went = (fields.Take<uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) != 0;
+  if (!went) code.name = fields.Text();
+  return code;
+}
+
 // The frames that follow `marker`, up to the next marker.
 absl::Span<const uint64_t> ChainAfter(absl::Span<const uint64_t> chain, uint64_t marker) {
   const uint64_t* first = std::ranges::find(chain, marker);
@@ -98,6 +107,10 @@ std::optional<ProcessRecord> ParseProcessRecord(absl::string_view record) {
   ProcessRecord parsed;
   std::memcpy(&parsed.time_ns, record.end() - sizeof parsed.time_ns, sizeof parsed.time_ns);
   Fields fields(record);
+  if (header.type == PERF_RECORD_KSYMBOL) {
+    parsed.change = TakeKernelCode(fields);
+    return parsed;
+  }
   parsed.pid = fields.Take<pid_t>();
   if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT) {
     TaskForked forked{.parent_pid = fields.Take<pid_t>()};

@@ -38,11 +38,19 @@ struct TaskNamed {
 
 struct TaskExited {};
 
+// A BPF program, or other code that the kernel makes, came or went. It belongs to no process.
+struct KernelCodeChanged {
+  RuntimeAddress start;
+  RuntimeAddress end;
+  bool is_bpf = false;
+  std::string name;  // Empty if it went.
+};
+
 struct ProcessRecord {
   int64_t time_ns = 0;
   pid_t pid = 0;  // 0 for a process outside our PID namespace.
   pid_t tid = 0;
-  std::variant<TaskForked, TaskNamed, MemoryArea, TaskExited> change;
+  std::variant<TaskForked, TaskNamed, MemoryArea, TaskExited, KernelCodeChanged> change;
 };
 
 }  // namespace hotline
