@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "absl/time/time.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -42,9 +43,8 @@ absl::StatusOr<Fd> OpenPerfMap(const Fd& root, const JitProcess& process) {
     return absl::PermissionDeniedError(absl::StrCat(path, " belongs to user ", info.st_uid,
                                                     " and not to the process's, so it is ignored"));
   }
-  const int64_t written_ns =
-      (std::min(info.st_mtim.tv_sec, INT64_MAX / kSecond - 1) * kSecond) + info.st_mtim.tv_nsec;
-  if (written_ns < process.start_wall_ns - kClockSlackNs) {
+  if (absl::TimeFromTimespec(info.st_mtim) <
+      absl::FromUnixNanos(process.start_wall_ns - kClockSlackNs)) {
     return absl::NotFoundError(absl::StrCat(path, " was left by an earlier process"));
   }
   return file;
