@@ -1,5 +1,7 @@
 #include "lib/symbols/go_unwind.h"
 
+#include <utility>
+
 #include "absl/strings/match.h"
 #include "lib/symbols/bytes.h"
 #include "lib/symbols/stack_effect.h"
@@ -35,7 +37,15 @@ void AddOrdinaryFunction(const GoTable& table, const GoFunction& function, Table
   });
 }
 
-// In the runtime, such a function that has a frame leaves the frame pointer on it throughout.
+bool SetsFramePointer(const Section& code) {
+  const absl::string_view bytes = AsText(code.bytes);
+  return absl::StartsWith(bytes, "\x48\x89\xe5") ||      // mov rbp, rsp
+         absl::StartsWith(bytes, "\x48\x8d\x6c\x24") ||  // lea rbp, [rsp + n]
+         absl::StartsWith(bytes, "\x48\x8d\x2c\x24");    // lea rbp, [rsp]
+}
+
+// In the runtime, a function that switches stacks and has a frame leaves the frame pointer on it
+// throughout.
 void AddStackSwitch(const GoTable& table, const GoFunction& function, std::span<const Section> code,
                     TableBuilder& builder) {
   if (!absl::StartsWith(function.name, "runtime.") && function.name != "time.now") return;
@@ -50,16 +60,14 @@ void AddStackSwitch(const GoTable& table, const GoFunction& function, std::span<
       // An epilogue has restored the stack pointer, and perhaps the frame pointer too.
       const bool ends_frame = instruction.end == range.end && range.end < function.code.end &&
                               absl::StartsWith(AsText(rest.bytes), "\x48\x83\xc4");  // add rsp, n
-      if (size > 0 && ends_frame) {
+      if (size > 0 && (ends_frame || (!framed && SetsFramePointer(rest)))) {
         builder.Add(instruction, FrameRule(size, true));
       } else if (size > 0 && framed) {
         builder.Add(instruction, CallRule(kFramedCfa, kFramedFp, kLost));
       } else if (at == function.code.start || effect->flow == Flow::kReturn) {
         builder.Add(instruction, FrameRule(0, false));
       }
-      framed = framed || absl::StartsWith(AsText(rest.bytes), "\x48\x89\xe5") ||  // mov rbp, rsp
-               absl::StartsWith(AsText(rest.bytes), "\x48\x8d\x6c\x24") ||  // lea rbp, [rsp + n]
-               absl::StartsWith(AsText(rest.bytes), "\x48\x8d\x2c\x24");    // lea rbp, [rsp]
+      framed = framed || SetsFramePointer(rest);
       at = instruction.end;
     }
     return true;

@@ -32,7 +32,12 @@ UnwindTable BuildUnwindTable(const FrameSections& sections, uint64_t program_ent
   std::vector<FrameProgram> programs(entries.cies.begin(), entries.cies.end());
   // A row takes two bytes of instructions or more, and pages that stay unused cost nothing.
   TableBuilder builder((sections.eh_frame.bytes.size() + sections.debug_frame.bytes.size()) / 2);
-  for (const Fde& fde : entries.fdes) {
+  for (size_t i = 0; i < entries.fdes.size(); ++i) {
+    Fde fde = entries.fdes[i];
+    // A signal trampoline ends with its system call, during which the address is just past it.
+    const bool is_followed =
+        i + 1 < entries.fdes.size() && entries.fdes[i + 1].code.start == fde.code.end;
+    if (entries.cies[fde.cie].is_signal_frame && !is_followed) ++fde.code.end;
     if (fde.code.start == program_entry) {
       builder.Add(fde.code, kRootRule);
     } else {

@@ -144,8 +144,11 @@ TEST_P(LibdwRulesTest, AgreeAtBothEndsOfEveryRow) {
     const hl_rule& rule = table.rules[table.rows[i].rule];
     for (const uint64_t pc :
          {table.base + table.rows[i].address, table.base + table.rows[i + 1].address - 1}) {
+      // We let a signal trampoline reach one byte further than its entry says.
+      const bool is_past_entry =
+          rule.kind == HL_RULE_SIGNAL && pc != table.base + table.rows[i].address;
       Dwarf_Frame* frame = nullptr;
-      const bool agrees = dwarf_cfi_addrframe(cfi.get(), pc, &frame) == 0
+      const bool agrees = dwarf_cfi_addrframe(cfi.get(), pc - (is_past_entry ? 1 : 0), &frame) == 0
                               ? Oracle(frame, pc).Agrees(rule)
                               : rule.kind == HL_RULE_UNKNOWN;
       ASSERT_TRUE(agrees) << "at " << std::hex << pc << " ours is " << RuleText(rule);

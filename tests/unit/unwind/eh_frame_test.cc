@@ -106,6 +106,7 @@ TEST(EhFrameTest, OnlyTheKernelsFrameIsASignalFrame) {
   writer.AddFunction({0x2000, 0x2010}, {});
   const UnwindTable table = BuildUnwindTable(writer.sections());
   EXPECT_EQ(RuleText(table, 0x0fff), "signal");
+  EXPECT_EQ(RuleText(table, 0x1009), "signal");
   EXPECT_EQ(RuleText(table, 0x2000), "sp+8");
 }
 
