@@ -84,9 +84,8 @@ FrameSections FindFrameSections(ElfImage& image, bool with_debug_frame) {
   return sections;
 }
 
-std::vector<AddressRange> FunctionSymbols(const ElfImage& image,
-                                          std::span<const AddressRange> within) {
-  std::vector<AddressRange> functions;
+std::vector<uint64_t> FunctionEntries(const ElfImage& image, std::span<const AddressRange> within) {
+  std::vector<uint64_t> entries;
   for (const ElfSection& table : image.sections()) {
     if (table.type != SHT_SYMTAB && table.type != SHT_DYNSYM) continue;
     if (table.link >= image.sections().size()) continue;
@@ -96,11 +95,10 @@ std::vector<AddressRange> FunctionSymbols(const ElfImage& image,
       if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
       if (FindRange(within, symbol.st_value) == nullptr) continue;
       const absl::string_view name = AsText(ByteReader(names.From(symbol.st_name)).TakeCString());
-      if (absl::StrContains(name, ".cold")) continue;
-      functions.push_back({symbol.st_value, symbol.st_value + symbol.st_size});
+      if (!absl::StrContains(name, ".cold")) entries.push_back(symbol.st_value);
     }
   }
-  return functions;
+  return entries;
 }
 
 }  // namespace hotline

@@ -25,9 +25,8 @@ ElfProgram ReadElfProgram(const ElfImage& image);
 // Works without section headers too.
 FrameSections FindFrameSections(ElfImage& image, bool with_debug_frame = true);
 
-// The functions of the symbol tables that start in one of the rising ranges, in no order. Parts
+// Where the symbol tables say that functions start, within the rising ranges, in no order. Parts
 // that were split off a function are left out: nothing calls them.
-std::vector<AddressRange> FunctionSymbols(const ElfImage& image,
-                                          std::span<const AddressRange> within);
+std::vector<uint64_t> FunctionEntries(const ElfImage& image, std::span<const AddressRange> within);
 
 }  // namespace hotline

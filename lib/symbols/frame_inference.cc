@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "lib/symbols/stack_effect.h"
@@ -26,17 +26,20 @@ struct Position {
   StackState state;
 };
 
+struct Call {
+  uint64_t callee;  // 0 if it is computed.
+  Position next;
+};
+
 // The instructions that can be reached from one position without a call returning. Their frames are
 // all right, or all wrong.
 struct Run {
   bool confirmed = false;
-  std::optional<uint32_t> caller;  // The run whose call it follows, within the body.
-  bool is_padded = false;          // It starts with filler, as a function might.
+  bool is_linked = false;  // It follows a call within the body.
   bool joins_other_function = false;
   std::vector<uint64_t> addresses;
   std::vector<uint32_t> joins;  // Other runs that it flows into, with the same frame.
-  std::vector<Position> after_calls;
-  std::vector<uint64_t> callees;
+  std::vector<Call> calls;
   std::vector<uint32_t> confirms;  // The runs that are right if this one is.
 };
 
@@ -65,10 +68,8 @@ class Inference {
     }
   }
 
-  void AddEntry(AddressRange function) {
-    if (GapAt(function.start) != nullptr && entries_.emplace(function.start, function.end).second) {
-      untried_.push_back(function.start);
-    }
+  void AddEntry(uint64_t address) {
+    if (GapAt(address) != nullptr && entries_.insert(address).second) untried_.push_back(address);
   }
 
   void FollowEntries() {
@@ -98,6 +99,29 @@ class Inference {
     }
   }
 
+  // Code after a call that leads to no evidence of its own, as in a function that ends by calling
+  // exit, gets the frame from before the call if the callee returns. By now those that do not have
+  // shown themselves, by being the last thing that some function calls.
+  void FollowReturningCalls() {
+    absl::flat_hash_set<uint64_t> never_return;
+    while (!unfinished_.empty()) {
+      for (const Call& call : std::exchange(calls_, {})) {
+        if (call.callee != 0 && EndsFunction(call.next.address)) never_return.insert(call.callee);
+      }
+      const auto [callee, next] = unfinished_.back();
+      unfinished_.pop_back();
+      if (nodes_.contains(next.address) || never_return.contains(callee) ||
+          EndsFunction(next.address) || !Trace(next)) {
+        continue;
+      }
+      body_ = {next.address, NextEntry(next.address)};
+      runs_[0].confirmed |= std::ranges::all_of(
+          runs_[0].calls, [](const Call& call) { return IsAligned(call.next.state); });
+      Settle();
+      FollowEntries();
+    }
+  }
+
   UnwindTable Finish() const {
     std::vector<std::pair<uint64_t, Node>> sorted(nodes_.begin(), nodes_.end());
     std::ranges::sort(sorted, {}, &std::pair<uint64_t, Node>::first);
@@ -116,7 +140,7 @@ class Inference {
 
   uint64_t NextEntry(uint64_t after) const {
     const auto entry = entries_.upper_bound(after);
-    return entry == entries_.end() ? UINT64_MAX : entry->first;
+    return entry == entries_.end() ? UINT64_MAX : *entry;
   }
 
   std::optional<Effect> Decode(const Section& gap, const Position& at) {
@@ -144,29 +168,35 @@ class Inference {
 
   void Guess(const Position& start) {
     if (nodes_.contains(start.address)) return;
-    const auto entry = entries_.find(start.address);
     is_function_ = start.state.Rule() == kEntryRule;
     body_ = {start.address, NextEntry(start.address)};
     if (!Trace(start)) return;
-    const bool is_known = is_function_ && entry != entries_.end();
-    runs_[0].confirmed |= is_known;
+    runs_[0].confirmed |= is_function_ && entries_.contains(start.address);
     for (uint32_t caller = 0; caller < runs_.size(); ++caller) {
-      for (size_t i = 0; i < runs_[caller].after_calls.size(); ++i) {
-        ContinueAfterCall(caller, runs_[caller].after_calls[i]);
+      for (size_t i = 0; i < runs_[caller].calls.size(); ++i) {
+        ContinueAfterCall(caller, runs_[caller].calls[i].next);
       }
     }
-    LinkOnwards(is_known ? entry->second : 0);
     Settle();
   }
 
+  // Whether nothing but filler lies between the address and the next function.
+  bool EndsFunction(uint64_t address) const {
+    const Section* gap = GapAt(address);
+    if (gap == nullptr) return true;
+    address += PaddingSize(gap->From(address));
+    return !gap->Contains(address) || entries_.contains(address);
+  }
+
+  // Outside the body lie the cold parts of many functions, back to back. Most end in a call that
+  // never returns, so there the two sides of a call say nothing about each other.
+  bool MayLink(const Position& after_call) const {
+    return IsAligned(after_call.state) && body_.Contains(after_call.address);
+  }
+
   void ContinueAfterCall(uint32_t caller, Position next) {
-    const Section* gap = GapAt(next.address);
-    if (gap == nullptr) return;
-    const size_t padding = PaddingSize(gap->From(next.address));
-    if (!gap->Contains(next.address + padding) || entries_.contains(next.address + padding)) return;
-    // Outside the body lie the cold parts of many functions, back to back. Most end in a call that
-    // never returns, so there the two sides of a call say nothing about each other.
-    const bool may_link = IsAligned(next.state) && body_.Contains(next.address);
+    if (EndsFunction(next.address)) return;
+    const bool may_link = MayLink(next);
     if (const auto node = nodes_.find(next.address); node != nodes_.end()) {
       if (may_link && node->second.state.Rule() == next.state.Rule() &&
           (node->second.run != kSettled || !is_function_)) {
@@ -174,40 +204,12 @@ class Inference {
       }
       return;
     }
-    // Running on through all of them from every one would take quadratic time.
-    if (!may_link && !runs_[caller].confirmed && !runs_[caller].caller) return;
+    // Running on through all the cold parts from every one would take quadratic time.
+    if (!may_link && !runs_[caller].confirmed && !runs_[caller].is_linked) return;
     if (!Trace(next) || !may_link) return;
-    Run& following = runs_.back();
-    following.caller = caller;
-    following.is_padded = padding > 0;
+    runs_.back().is_linked = true;
     // A function that jumps into the middle of another has run on into that one's cold part.
-    if (!is_function_ || !following.joins_other_function) Link(runs_.size() - 1, caller);
-  }
-
-  // Code after a call that leads to no evidence of its own, like a call of exit, gets the frame
-  // from before the call. But not where it could be the cold part of another function: only below
-  // `known_end`, or below code that has evidence. Nor with arguments on the stack, which the code
-  // after a call that never returns does not have.
-  void LinkOnwards(uint64_t known_end) {
-    int32_t least_depth = INT32_MAX;
-    for (const Run& run : runs_) {
-      for (const Position& at : run.after_calls)
-        least_depth = std::min(least_depth, at.state.depth);
-      if (!run.confirmed || run.joins_other_function) continue;
-      for (const uint64_t address : run.addresses) {
-        if (body_.Contains(address)) known_end = std::max(known_end, address);
-      }
-    }
-    for (uint32_t i = 0; i < runs_.size(); ++i) {
-      const Run& run = runs_[i];
-      const auto is_plain = [&](const Position& at) {
-        return IsAligned(at.state) && (at.state.framed || at.state.depth == least_depth);
-      };
-      if (run.caller && !run.is_padded && !run.after_calls.empty() &&
-          std::ranges::all_of(run.after_calls, is_plain) && run.addresses.front() < known_end) {
-        Link(*run.caller, i);
-      }
-    }
+    if (!is_function_ || !runs_.back().joins_other_function) Link(runs_.size() - 1, caller);
   }
 
   void Link(uint32_t evidence, uint32_t run) {
@@ -264,8 +266,7 @@ class Inference {
         pending.push_back({effect->target, next.state});
         return true;
       case Flow::kCall:
-        run.callees.push_back(effect->target);
-        run.after_calls.push_back(next);
+        run.calls.push_back({effect->target, next});
         return true;
       case Flow::kReturn:
       case Flow::kJumpToImport:
@@ -310,7 +311,11 @@ class Inference {
         continue;
       }
       for (const uint64_t address : run.addresses) nodes_.at(address).run = kSettled;
-      for (const uint64_t callee : run.callees) AddEntry({callee, callee});
+      for (const Call& call : run.calls) {
+        AddEntry(call.callee);
+        calls_.push_back(call);
+        if (MayLink(call.next)) unfinished_.push_back(call);
+      }
     }
     runs_.clear();
   }
@@ -325,7 +330,9 @@ class Inference {
   int64_t budget_ = 0;  // How many more instructions may be decoded.
 
   absl::flat_hash_map<uint64_t, Node> nodes_;
-  absl::btree_map<uint64_t, uint64_t> entries_;  // To where the function is known to reach.
+  absl::btree_set<uint64_t> entries_;
+  std::vector<Call> calls_;       // In code that was kept.
+  std::vector<Call> unfinished_;  // Those of them that may lack rules for what follows.
   absl::flat_hash_set<uint64_t> computed_jumps_;
   std::vector<uint64_t> untried_;     // Entries.
   std::vector<StackState> switches_;  // At the computed jumps that the sweep passed last.
@@ -339,14 +346,15 @@ class Inference {
 }  // namespace
 
 UnwindTable InferRules(std::span<const Section> gaps, const UnwindTable& known,
-                       std::span<const AddressRange> functions) {
+                       std::span<const uint64_t> entries) {
   Inference inference(gaps, known);
-  for (const AddressRange& function : functions) inference.AddEntry(function);
+  for (const uint64_t entry : entries) inference.AddEntry(entry);
   inference.FollowEntries();
   // The small gaps hold the start-up code and the PLT, and must not find the budget spent.
   std::vector<Section> by_size(gaps.begin(), gaps.end());
   std::ranges::stable_sort(by_size, {}, [](const Section& gap) { return gap.bytes.size(); });
   for (const Section& gap : by_size) inference.Sweep(gap);
+  inference.FollowReturningCalls();
   return inference.Finish();
 }
 

@@ -20,8 +20,8 @@ namespace hotline {
 inline constexpr int64_t kMaxInferredInstructions = 2'000'000;
 
 // Gives rules within `gaps` alone, which rise and do not overlap. `known` describes the code around
-// them, and `functions` are known to start where they say, and to reach at least as far.
+// them, and `entries` are addresses at which functions are known to start.
 UnwindTable InferRules(std::span<const Section> gaps, const UnwindTable& known,
-                       std::span<const AddressRange> functions);
+                       std::span<const uint64_t> entries);
 
 }  // namespace hotline

@@ -80,14 +80,12 @@ UnwindTable RulesForGaps(const ElfImage& image, const ElfProgram& program,
     others.push_back(gap);
     ranges.push_back({gap.address, gap.end()});
   }
-  std::vector<AddressRange> functions = FunctionSymbols(image, ranges);
+  std::vector<uint64_t> entries = FunctionEntries(image, ranges);
   if (program.is_executable) {
-    // Linkers put the cold parts of functions before main, so nothing misleading follows it.
-    const std::optional<uint64_t> main = FindMain(FindBytes(program.code, image.entry().value));
-    if (main) functions.push_back({*main, UINT64_MAX});
+    entries.push_back(FindMain(FindBytes(program.code, image.entry().value)).value_or(0));
   }
   return Overlay(recognized,
-                 Overlay(InferRules(others, known, functions), FramePointerRules(framed)));
+                 Overlay(InferRules(others, known, entries), FramePointerRules(framed)));
 }
 
 UnwindTable BuildTable(ElfImage& image) {

@@ -19,15 +19,13 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 constexpr uint64_t kStart = 0x1000;
-constexpr AddressRange kUnsized = {kStart, kStart};
 
 // Spaces part the instructions. Calls go to 0x10000000 bytes further on, outside the code.
-std::vector<std::string> Infer(absl::string_view hex,
-                               const std::vector<AddressRange>& functions = {}) {
+std::vector<std::string> Infer(absl::string_view hex, const std::vector<uint64_t>& entries = {}) {
   const std::string code =
       absl::HexStringToBytes(absl::StrReplaceAll(hex, {{" ", ""}, {"call", "e800000010"}}));
   const std::vector<Section> gaps = {AsSection(code, kStart)};
-  return RowTexts(InferRules(gaps, {}, functions));
+  return RowTexts(InferRules(gaps, {}, entries));
 }
 
 TEST(FrameInferenceTest, FollowsPushesAndPopsToTheReturn) {
@@ -50,35 +48,37 @@ TEST(FrameInferenceTest, SaysThatAnUnsavedRegisterIsLost) {
 }
 
 TEST(FrameInferenceTest, GivesUpOnWhatItCannotFollow) {
-  EXPECT_THAT(Infer("4889fc c3"), IsEmpty());               // mov rsp, rdi; ret
-  EXPECT_THAT(Infer("50 c3"), IsEmpty());                   // push rax; ret
-  EXPECT_THAT(Infer("48890424 c3"), IsEmpty());             // mov [rsp], rax; ret
-  EXPECT_THAT(Infer("7401 50 c3", {kUnsized}), IsEmpty());  // jz +1; push rax; ret
+  EXPECT_THAT(Infer("4889fc c3"), IsEmpty());             // mov rsp, rdi; ret
+  EXPECT_THAT(Infer("50 c3"), IsEmpty());                 // push rax; ret
+  EXPECT_THAT(Infer("48890424 c3"), IsEmpty());           // mov [rsp], rax; ret
+  EXPECT_THAT(Infer("7401 50 c3", {kStart}), IsEmpty());  // jz +1; push rax; ret
 }
 
 TEST(FrameInferenceTest, CodeThatNeverReturnsNeedsAKnownEntry) {
   // push rax; again: call; jmp again
   EXPECT_THAT(Infer("50 call ebf9"), IsEmpty());
-  EXPECT_THAT(Infer("50 call ebf9", {kUnsized}), ElementsAre("0: sp+8", "1: sp+16", "8: unknown"));
+  EXPECT_THAT(Infer("50 call ebf9", {kStart}), ElementsAre("0: sp+8", "1: sp+16", "8: unknown"));
 }
 
 TEST(FrameInferenceTest, ACallThatNeverReturnsDoesNotSpoilTheNextFunction) {
   // push rax; call abort. Then another function: push rbx; call; pop rbx; ret
-  EXPECT_THAT(Infer("50 call 53 call 5b c3", {kUnsized}),
+  EXPECT_THAT(Infer("50 call 53 call 5b c3", {kStart}),
               ElementsAre("0: sp+8", "1: sp+16", "6: sp+8", "7: sp+16 bx=[cfa-16]", "13: sp+8",
                           "14: unknown"));
 }
 
-TEST(FrameInferenceTest, ACallAfterACallThatMayNotReturnNeedsTheFunctionsSize) {
-  // push rax; call; call. The second could be the cold part of any function.
-  EXPECT_THAT(Infer("50 call call", {kUnsized}), ElementsAre("0: sp+8", "1: sp+16", "6: unknown"));
-  EXPECT_THAT(Infer("50 call call", {{kStart, kStart + 11}}),
-              ElementsAre("0: sp+8", "1: sp+16", "11: unknown"));
+TEST(FrameInferenceTest, GoesOnAfterACallOnlyIfTheCalleeReturns) {
+  // push rax; call work; call exit
+  EXPECT_THAT(Infer("50 call call", {kStart}), ElementsAre("0: sp+8", "1: sp+16", "11: unknown"));
+  // push rax; call exit. The cold part of some other function: call. Then: push rax; call exit
+  EXPECT_THAT(
+      Infer("50 e80b000010 call 50 call", {kStart, kStart + 11}),
+      ElementsAre("0: sp+8", "1: sp+16", "6: unknown", "11: sp+8", "12: sp+16", "17: unknown"));
 }
 
 TEST(FrameInferenceTest, TheCasesOfASwitchGetItsFrame) {
   // push rax; jmp rdi. A case: inc eax; pop rcx; ret
-  EXPECT_THAT(Infer("50 ffe7 ffc0 59 c3", {kUnsized}),
+  EXPECT_THAT(Infer("50 ffe7 ffc0 59 c3", {kStart}),
               ElementsAre("0: sp+8", "1: sp+16", "6: sp+8", "7: unknown"));
 }
 
@@ -88,7 +88,7 @@ TEST(FrameInferenceTest, RandomBytesLeaveAWellFormedTableWithinTheGap) {
   for (int round = 0; round < 300; ++round) {
     std::ranges::generate(code, std::ref(random));
     const std::vector<Section> gaps = {{code, kStart}};
-    const UnwindTable table = InferRules(gaps, {}, std::vector{kUnsized});
+    const UnwindTable table = InferRules(gaps, {}, std::vector{kStart});
     ASSERT_TRUE(IsWellFormed(table));
     ASSERT_EQ(RuleText(table, kStart - 1), "unknown");
     ASSERT_EQ(RuleText(table, kStart + code.size()), "unknown");
@@ -126,7 +126,7 @@ Score ScoreInference(absl::string_view library) {
   const UnwindTable real = BuildUnwindTable(sections);
   const std::vector<Section> code = ReadElfProgram(*image).code;
   const std::vector<AddressRange> functions = FunctionBounds(sections);
-  const UnwindTable inferred = InferRules(code, {}, FunctionSymbols(*image, functions));
+  const UnwindTable inferred = InferRules(code, {}, FunctionEntries(*image, functions));
   Score score;
   for (const AddressRange& function : functions) {
     for (uint64_t at = function.start; at < function.end;) {
