@@ -112,7 +112,7 @@ class ReportBuilder {
           return DataAddress(profile_.dictionary, *group.row).has_value();
         })) {
       table.notes.push_back(absl::StrCat("The samples of ", profile_.stream.name,
-                                         " have no data addresses; those of page-faults do."));
+                                         " were recorded with no data addresses."));
     }
     if (for_people() && options_.limit != 0 && groups.size() > options_.limit) {
       table.notes.insert(table.notes.begin(),

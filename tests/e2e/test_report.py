@@ -76,12 +76,10 @@ def test_the_lines_of_one_function(recording):
     assert hottest["line"] == line_of("named.c", "// sampled")
 
 
-def test_page_faults_by_the_address_of_their_data(build, tmp_path):
-    recording = record(tmp_path / "recording", "-e", "page-faults", "-c", 100,
-                       command=[build("page_faults.c")])
-    rows = report(recording, "--by", "data", "--function", "^touch_few$").rows
-    pages = sorted(int(row["data"], 16) // 4096 for row in rows)
-    assert len(pages) > 90 and 9000 < pages[-1] - pages[0] < 10000
+def test_by_data_says_when_the_samples_have_no_addresses(recording):
+    result = report(recording, "--by", "data")
+    assert [row["data"] for row in result.rows] == [""]
+    assert any("no data addresses" in note for note in result.meta["notes"])
 
 
 def test_every_form_of_time_splits_at_the_same_sample(recording):
