@@ -8,6 +8,7 @@ fuzz_targets = {
   'protocol': declare_dependency(
     sources: files('../../daemon/record_request.cc', '../../lib/collect/recording_spec.cc'),
     dependencies: [events_dep, ipc_dep],
+  ),
   'profile_file': declare_dependency(
     sources: files('../unit/model/random_profile.cc'),
     dependencies: [formats_dep, render_dep, store_dep, views_dep],
