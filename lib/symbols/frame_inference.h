@@ -16,7 +16,7 @@
 
 namespace hotline {
 
-// For one module, which bounds the time to about half a second.
+// For one module, which bounds the time to about a second.
 inline constexpr int64_t kMaxInferredInstructions = 2'000'000;
 
 // Gives rules within `gaps` alone, which rise and do not overlap. `known` describes the code around
