@@ -96,7 +96,7 @@ def time_to_report() -> Iterator[Verdict]:
         with start() as profiler:
             run = profiler.record(workloads.python("python3.11d").command, memory=True)
             reporting = measure(*profiler.reporter(), group=profiler.group, memory=True)
-        if "ceval.c" not in reporting.output:
+        if "gcmodule.c" not in reporting.output:
             raise RuntimeError(f"the report has no lines:\n{reporting.output[:2000]}")
         peak_bytes = max(run.own.peak_bytes, reporting.peak_bytes)
         return run.seconds_after_exit + reporting.wall_seconds, peak_bytes / 1e6

@@ -76,7 +76,7 @@ class Hotline(Profiler):
         return [HOTLINE, "record", *self.flags, "-c", interval_ns, "-o", self.output, "--"]
 
     def reporter(self) -> list[Argument]:
-        return [HOTLINE, "report", self.output, "--by", "line"]
+        return [HOTLINE, "report", self.output, "--by", "line", "--limit", 0]
 
     def stacks(self, comm: str) -> Counter[Stack]:
         return folded(self.output, *(["--comm", comm] if comm else []))

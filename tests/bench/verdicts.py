@@ -49,6 +49,8 @@ def run_benchmarks(parts: Mapping[str, Callable[[], Iterable[Verdict]]]) -> int:
     verdicts: list[Verdict] = []
     for name in names:
         print(f"Measuring {name}", file=sys.stderr)
-        verdicts += parts[name]()
+        for verdict in parts[name]():
+            print(f"  {verdict.what}: {verdict.hotline}; {verdict.peer}", file=sys.stderr)
+            verdicts.append(verdict)
     print_table(verdicts)
     return 1 if any(verdict.met is False for verdict in verdicts) else 0

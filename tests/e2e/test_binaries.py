@@ -66,7 +66,7 @@ def test_chroot(build, tmp_path, profile_either_way, second):
     inside = root / second.relative_to("/")
     inside.parent.mkdir(parents=True)
     shutil.copy(build("named.c", *FIRST, "-static"), inside)
-    assert_only_work(profile_either_way("/usr/sbin/chroot", root, second), "first_work", 50)
+    assert_only_work(profile_either_way("chroot", root, second), "first_work", 50)
 
 
 @pytest.mark.parametrize("layer", ["lower", "upper"])
