@@ -352,7 +352,7 @@ UnwindTable InferRules(std::span<const Section> gaps, const UnwindTable& known,
   inference.FollowEntries();
   // The small gaps hold the start-up code and the PLT, and must not find the budget spent.
   std::vector<Section> by_size(gaps.begin(), gaps.end());
-  std::ranges::stable_sort(by_size, {}, [](const Section& gap) { return gap.bytes.size(); });
+  std::ranges::sort(by_size, {}, [](const Section& gap) { return gap.bytes.size(); });
   for (const Section& gap : by_size) inference.Sweep(gap);
   inference.FollowReturningCalls();
   return inference.Finish();

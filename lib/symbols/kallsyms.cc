@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -65,8 +66,9 @@ void KeepBestAtEachAddress(KernelSymbolList& list) {
   const auto is_poor = [&](const KernelSymbol& symbol) {
     return symbol.function == 0 || absl::StartsWith(view.String(symbol.function), "__ia32_");
   };
-  std::ranges::stable_sort(list.symbols, [&](const KernelSymbol& a, const KernelSymbol& b) {
-    return a.address != b.address ? a.address < b.address : !is_poor(a) && is_poor(b);
+  std::ranges::sort(list.symbols, [&](const KernelSymbol& a, const KernelSymbol& b) {
+    if (a.address != b.address) return a.address < b.address;
+    return std::pair(is_poor(a), a.function) < std::pair(is_poor(b), b.function);
   });
   list.symbols.erase(std::ranges::unique(list.symbols, {}, &KernelSymbol::address).begin(),
                      list.symbols.end());

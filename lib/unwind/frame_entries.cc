@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <unordered_map>
+#include <utility>
 
 namespace hotline {
 namespace {
@@ -121,7 +122,8 @@ std::optional<Record> ReadRecord(ByteReader& reader, const Section& section, Dia
 // Where two overlap, the later start ends the earlier function.
 void SortAndSeparate(std::vector<Fde>& fdes) {
   const auto start = [](const Fde& fde) { return fde.code.start; };
-  std::ranges::stable_sort(fdes, {}, start);
+  std::ranges::sort(
+      fdes, {}, [](const Fde& fde) { return std::pair(fde.code.start, fde.instructions.address); });
   fdes.erase(std::ranges::unique(fdes, {}, start).begin(), fdes.end());
   for (size_t i = 1; i < fdes.size(); ++i) {
     fdes[i - 1].code.end = std::min(fdes[i - 1].code.end, fdes[i].code.start);
