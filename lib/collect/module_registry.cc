@@ -72,6 +72,22 @@ auto ReadUnchanged(const LoadedModule& module, Read read) -> decltype(read(0, mo
   return absl::DataLossError(kRewritten);
 }
 
+Names AskForNames(WorkerClient& worker, LoadedModule& module,
+                  absl::Span<const LinkAddress> sorted) {
+  // A file that keeps killing or hanging workers would hold up every other module's names.
+  constexpr int kMaxFailuresInARow = 2;
+  if (module.naming_failures < kMaxFailuresInARow) {
+    absl::StatusOr<Names> names =
+        ReadUnchanged(module, [&](uint64_t key, const ModuleSource& source) {
+          return worker.Symbolize(key, source, sorted);
+        });
+    module.naming_failures = names.ok() ? 0 : module.naming_failures + 1;
+    if (names.ok()) return *std::move(names);
+    module.naming_problem = std::string(names.status().message());
+  }
+  return {.addresses = std::vector<AddressName>(sorted.size()), .problem = module.naming_problem};
+}
+
 void KeepCopy(LoadedModule& module) {
   const ModuleSource& source = module.source;
   absl::StatusOr<Fd> copy = CopyOfFile(source.file);
@@ -171,13 +187,7 @@ void ModuleRegistry::Name(LoadedModule& module, std::vector<LinkAddress> sorted,
                           std::function<void(const Names&)> done) {
   names_->Submit([module = module.shared_from_this(), sorted = std::move(sorted),
                   done = std::move(done)](WorkerClient& worker) -> Task {
-    absl::StatusOr<Names> answer =
-        ReadUnchanged(*module, [&](uint64_t key, const ModuleSource& source) {
-          return worker.Symbolize(key, source, sorted);
-        });
-    Names names = answer.ok() ? *std::move(answer)
-                              : Names{.addresses = std::vector<AddressName>(sorted.size()),
-                                      .problem = std::string(answer.status().message())};
+    Names names = AskForNames(worker, *module, sorted);
     return [done, names = std::move(names)] { done(names); };
   });
 }

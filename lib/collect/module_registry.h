@@ -31,6 +31,9 @@ struct LoadedModule : std::enable_shared_from_this<LoadedModule> {
   uint64_t inode = 0;
   // Set by the first job in the lane for tables, and read by later jobs alone.
   std::optional<ModuleSource> copy;
+  // These two belong to the lane for names.
+  int naming_failures = 0;
+  std::string naming_problem;
 
   State state = State::kOpened;
   // Without a layout, addresses in the module are offsets in its file, and `problem` says why.

@@ -242,8 +242,11 @@ void ProcessTable::Apply(const ProcessRecord& record) {
 LiveProcess& ProcessTable::ProcessOf(RawSample& sample) {
   LiveProcess* process = Find(sample.pid);
   // An exec or an exit that we did not hear of.
-  const bool is_other_image = process != nullptr && sample.has_user_stack() &&
-                              process->image != 0 && process->image != sample.image;
+  const bool is_other_image =
+      process != nullptr &&
+      (process->is_launcher
+           ? process->space_is_stale
+           : sample.has_user_stack() && process->image != 0 && process->image != sample.image);
   if (process == nullptr || is_other_image) process = &Discover(sample.pid);
   if (process->is_launcher) return *process;
   if (process->space_is_stale) ReadSpace(*process);
