@@ -35,8 +35,8 @@ absl::StatusOr<Source> Inspect(const std::string& path) {
   Source source{path, S_ISDIR(info.st_mode)};
   if (!source.is_folder) {
     if (!S_ISREG(info.st_mode) || info.st_size > 0) return source;
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, " is empty, and so no profile; give a folder or a file that hotline record wrote"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        path, " is empty, and so no profile; give a folder or a file that hotline record wrote"));
   }
   absl::StatusOr<RecordingDescription> description = ReadDescription(path);
   if (description.ok()) source.description = *std::move(description);
