@@ -39,8 +39,8 @@ absl::StatusOr<Source> Inspect(const std::string& path) {
         path, " is empty, and so no profile; give a folder or a file that hotline record wrote"));
   }
   absl::StatusOr<RecordingDescription> description = ReadDescription(path);
-  if (description.ok()) source.description = *std::move(description);
   if (absl::IsDataLoss(description.status())) Warn(description.status().message());
+  if (description.ok()) source.description = *std::move(description);
   return source;
 }
 

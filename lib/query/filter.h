@@ -26,7 +26,7 @@ struct ThreadFilter {
 
   // Nothing if the thread passes. Otherwise the first option that it fails, with a value that it
   // would pass: "--comm bash".
-  std::optional<std::string> Reject(const Dictionary& dictionary, ThreadId thread) const;
+  std::optional<std::string> Reject(const Dictionary& dictionary, ThreadId id) const;
 };
 
 class CodeFilter {

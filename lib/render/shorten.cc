@@ -43,8 +43,9 @@ std::string Collapse(absl::string_view name, size_t shown) {
   while (!name.empty()) {
     const absl::string_view token = name.substr(0, TokenLength(name));
     name.remove_prefix(token.size());
-    if ((token == ">" || token == ")") && depth > 0 && --depth == shown &&
-        collapsed.size() - opened_at > kEllipsis.size()) {
+    const bool closes = (token == ">" || token == ")") && depth > 0;
+    if (closes) --depth;
+    if (closes && depth == shown && collapsed.size() - opened_at > kEllipsis.size()) {
       collapsed.resize(opened_at);
       absl::StrAppend(&collapsed, kEllipsis);
     }

@@ -85,7 +85,7 @@ absl::Status FolderSink::Write(const std::string& file_name, absl::string_view b
   const off_t size = file.valid() ? lseek(file.get(), 0, SEEK_END) : -1;
   if (size >= 0 && WriteAll(file.get(), bytes).ok()) return absl::OkStatus();
   const int error_number = errno;
-  const absl::Status error = ErrnoError(absl::StrCat("cannot write ", path_, "/", file_name));
+  absl::Status error = ErrnoError(absl::StrCat("cannot write ", path_, "/", file_name));
   if (size >= 0 && ftruncate(file.get(), size) != 0) {
     return WithContext("cannot take back a partial write", error);
   }

@@ -19,7 +19,7 @@ std::vector<uint32_t> OrderByThread(const RowBatch& batch) {
   if (!std::ranges::is_sorted(batch.rows, {}, &Row::thread)) {
     std::vector<uint64_t> keys(order.size());
     for (const uint32_t i : order) keys[i] = (uint64_t{batch.rows[i].thread} << 32) | i;
-    std::ranges::stable_sort(keys);
+    std::ranges::sort(keys);
     std::ranges::transform(keys, order.begin(),
                            [](uint64_t key) { return static_cast<uint32_t>(key); });
   }

@@ -45,7 +45,7 @@ std::string DescriptionPath(const std::string& folder) {
 }  // namespace
 
 absl::StatusOr<std::string> CreateRecordingFolder(const std::string& requested) {
-  const std::string folder = requested.empty() ? std::string(kDefaultRecording) : requested;
+  std::string folder = requested.empty() ? std::string(kDefaultRecording) : requested;
   if (IsTaken(folder)) {
     if (!requested.empty()) {
       return absl::AlreadyExistsError(absl::StrCat(

@@ -132,7 +132,9 @@ class ReportBuilder {
     std::ranges::sort(groups, {}, rank);
     if (options_.limit != 0 && groups.size() > options_.limit) groups.resize(options_.limit);
     if (Has(Key::kTime)) {
-      std::ranges::stable_sort(groups, {}, [](const Group& group) { return group.row->time_ns; });
+      std::ranges::sort(groups, {}, [&](const Group& group) {
+        return std::pair(group.row->time_ns, rank(group));
+      });
     }
   }
 

@@ -1,8 +1,8 @@
 #include "lib/views/summary.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -49,7 +49,9 @@ std::vector<std::pair<int64_t, std::string>> Heaviest(const std::map<std::string
   std::vector<std::pair<int64_t, std::string>> list;
   list.reserve(weights.size());
   for (const auto& [text, weight] : weights) list.emplace_back(weight, text);
-  std::ranges::stable_sort(list, std::greater(), [](const auto& entry) { return entry.first; });
+  std::ranges::sort(list, [](const auto& a, const auto& b) {
+    return std::tie(b.first, a.second) < std::tie(a.first, b.second);
+  });
   list.resize(std::min(list.size(), limit));
   return list;
 }

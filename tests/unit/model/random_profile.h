@@ -45,7 +45,7 @@ class RandomProfile {
 };
 
 std::string SpellStack(const Dictionary& dictionary, StackId stack);
-std::string SpellThread(const Dictionary& dictionary, ThreadId thread);
+std::string SpellThread(const Dictionary& dictionary, ThreadId id);
 std::string SpellLabels(const Dictionary& dictionary, LabelId labels);
 std::string SpellLoad(const Dictionary& dictionary, const ModuleLoad& load);
 void SpellRows(const Dictionary& dictionary, const RowBatch& batch, std::vector<std::string>& into);
