@@ -1,4 +1,4 @@
-"""Sampling beside perf: ./dev bench sampling [stacks|cost|slowdown|lost|disk|report]..."""
+"""Sampling beside perf: ./dev bench sampling [PART]..., with the parts named at the end."""
 
 import functools
 import re
@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from tests.bench import workloads
 from tests.bench.measure import Figure, in_turn, measure, scratch_folder
 from tests.bench.profilers import Profiler, hotline, perf
-from tests.bench.sample_cost import cost_of_a_sample, slowdown
+from tests.bench.sample_cost import cost_in_a_loop, cost_in_python, slowdown
 from tests.bench.verdicts import Verdict, at_most, run_benchmarks
 from tests.bench.workloads import Workload
 from tests.support.cli import Stack
@@ -109,6 +109,6 @@ def time_to_report() -> Iterator[Verdict]:
 
 if __name__ == "__main__":
     raise SystemExit(run_benchmarks({
-        "stacks": whole_stacks, "cost": cost_of_a_sample, "slowdown": slowdown,
-        "lost": lost_samples, "disk": disk, "report": time_to_report,
+        "stacks": whole_stacks, "cost": cost_in_a_loop, "cost-python": cost_in_python,
+        "slowdown": slowdown, "lost": lost_samples, "disk": disk, "report": time_to_report,
     }))

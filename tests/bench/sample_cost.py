@@ -15,7 +15,7 @@ from tests.support.paths import PROGRAMS
 from tests.support.processes import Command
 from tests.support.programs import compile_program
 
-SHORT, LONG = 300, 2300  # About that many milliseconds of work.
+SHORT = 300  # Lengths are about that many milliseconds of work.
 INTERPRETER: Command = ["/usr/bin/python3", PROGRAMS / "interpreter_gaps.py"]
 
 
@@ -41,37 +41,46 @@ class Spent:
         return self.total / (self.target - self.gaps)
 
 
-def spend(profiler: Profiler | None, target: Command) -> Spent:
-    def once(length: int) -> list[float]:
-        command = [*target, length]
+def spend(profiler: Profiler | None, target: Command, length: int) -> Spent:
+    def once(milliseconds: int) -> list[float]:
+        command = [*target, milliseconds]
         usage = profiler.record(command).own if profiler else measure(*command)
         return [*map(float, usage.output.split()), usage.cpu_seconds * 1e9 if profiler else 0]
 
-    return Spent(*(long - short for short, long in zip(once(SHORT), once(LONG))))
+    return Spent(*(long - short for short, long in zip(once(SHORT), once(SHORT + length))))
 
 
-def rounds_of(rounds: int, target: Command, *profilers: Profiler | None) -> list[list[Spent]]:
+def rounds_of(
+    rounds: int, length: int, target: Command, *profilers: Profiler | None
+) -> list[list[Spent]]:
     for profiler in filter(None, profilers):
         profiler.record([*target, SHORT])  # Caches fill here, and not in the first short run.
-    return in_turn(rounds, *(functools.partial(spend, profiler, target) for profiler in profilers))
+    return in_turn(rounds, *(functools.partial(spend, each, target, length) for each in profilers))
 
 
-def cost_of_a_sample() -> Iterator[Verdict]:
-    with scratch_folder() as folder, perf(0) as bare, hotline() as ours, perf() as peer:
+def cost_of_a_sample(name: str, target: Command) -> Iterator[Verdict]:
+    # perf's start-up varies by tens of milliseconds, which only thousands of samples drown.
+    with perf(0) as bare, hotline() as ours, perf() as peer:
+        columns = rounds_of(5, 6000, target, bare, ours, peer)
+    floor, *costs = ([spent.microseconds_a_sample for spent in column] for column in columns)
+    our_cost, peer_cost = ([a - b for a, b in zip(column, floor)] for column in costs)
+    yield Verdict(f"Bare interrupt, {name}", "", Figure.of(floor).format(unit=" µs"))
+    yield at_most(3, f"Cost of a sample above it, {name}", our_cost, peer_cost, " µs")
+
+
+def cost_in_a_loop() -> Iterator[Verdict]:
+    with scratch_folder() as folder:
         loop = compile_program("clock_gaps.c", folder / "clock_gaps")
-        for name, target in (("a loop 30 frames deep", [loop]), ("python3", INTERPRETER)):
-            floor, *costs = (
-                [spent.microseconds_a_sample for spent in column]
-                for column in rounds_of(5, target, bare, ours, peer)
-            )
-            our_cost, peer_cost = ([a - b for a, b in zip(column, floor)] for column in costs)
-            yield Verdict(f"Bare interrupt, {name}", "", Figure.of(floor).format(unit=" µs"))
-            yield at_most(3, f"Cost of a sample above it, {name}", our_cost, peer_cost, " µs")
+        yield from cost_of_a_sample("a loop 30 frames deep", [loop])
+
+
+def cost_in_python() -> Iterator[Verdict]:
+    return cost_of_a_sample("python3", INTERPRETER)
 
 
 def slowdown() -> Iterator[Verdict]:
     with hotline() as ours, perf(0) as bare:
-        columns = rounds_of(11, INTERPRETER, None, ours, bare)
+        columns = rounds_of(11, 2000, INTERPRETER, None, ours, bare)
     for name, key in (("CPU time", "total"), ("gaps", "total_for_useful")):
         alone, *profiled = ([getattr(spent, key) for spent in column] for column in columns)
         our_percent, bare_percent = (ratio(column, alone).as_percent_more() for column in profiled)

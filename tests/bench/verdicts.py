@@ -22,10 +22,12 @@ def at_most(
     divisor: int, what: str, ours: Sequence[float], peers: Sequence[float], unit: str
 ) -> Verdict:
     """For a target of the form "at most 1/divisor of the peer's", from each round's figures."""
-    result = ratio(ours, peers)
+    our, peer = Figure.of(ours), Figure.of(peers)
+    # Not by the ratio: noise can make the peer's figure negative, where it is a difference.
+    met = peer.median > 0 and our.median <= peer.median / divisor
     return Verdict(
-        what, Figure.of(ours).format(unit=unit), Figure.of(peers).format(unit=unit),
-        result.format(), f"at most 1/{divisor}", result.median <= 1 / divisor,
+        what, our.format(unit=unit), peer.format(unit=unit), ratio(ours, peers).format(),
+        f"at most 1/{divisor}", met,
     )
 
 

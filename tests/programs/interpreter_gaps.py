@@ -30,7 +30,7 @@ PIECES: list[Callable[[int], object]] = [
 def watch_clock(rounds: int) -> int:
     gap_ns = 0
     last = time.monotonic_ns()
-    for step in range(rounds * 1500):
+    for step in range(rounds * 2300):
         PIECES[step % len(PIECES)](step)
         now = time.monotonic_ns()
         if SHORTEST_GAP_NS <= now - last <= LONGEST_GAP_NS:
