@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "lib/base/text.h"
@@ -54,12 +55,14 @@ struct Quantity {
   bool takes_bare_number;
 };
 std::string FormatNumber(int64_t number) { return absl::StrCat(number); }
-absl::StatusOr<int64_t> RefuseText(absl::string_view /*text*/) {
-  return Expected("a whole number, without quotes");
+absl::StatusOr<int64_t> ParseNumber(absl::string_view text) {
+  int64_t number = 0;
+  if (!absl::SimpleAtoi(text, &number)) return Expected("a whole number");
+  return number;
 }
 constexpr Quantity kTime{ParseDuration, FormatDuration, R"(a time in quotes, as in "10ms")", false};
 constexpr Quantity kSize{ParseSize, FormatSize, R"(a size in quotes, as in "4MiB")", true};
-constexpr Quantity kNumber{RefuseText, FormatNumber, "a whole number", true};
+constexpr Quantity kNumber{ParseNumber, FormatNumber, "a whole number", true};
 
 Reader Amount(const Quantity& quantity, int64_t least, int64_t most,
               std::function<void(int64_t)> set) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -15,7 +16,7 @@ constexpr auto kNames = std::to_array<absl::string_view>({"auto", "kernel", "sna
 }  // namespace
 
 absl::StatusOr<Unwinder> ParseUnwinder(absl::string_view name) {
-  const auto* found = std::ranges::find(kNames, name);
+  const auto* found = std::ranges::find(kNames, absl::AsciiStrToLower(name));
   if (found != kNames.end()) return static_cast<Unwinder>(found - kNames.begin());
   return absl::InvalidArgumentError(
       absl::StrCat("\"", name, "\" is not an unwinder; choose from ", absl::StrJoin(kNames, ", ")));
