@@ -82,6 +82,7 @@ int take_sample(struct bpf_perf_event_data* context) {
   struct hl_sample* sample = &scratch->walk.sample;
   sample->time_ns = bpf_ktime_get_ns();
   sample->period = context->sample_period;
+  sample->data_address = context->addr;
   sample->image = task->group_leader->start_time + task->self_exec_id;
   sample->kernel_tgid = task->tgid;
   sample->tid = tid;

@@ -93,9 +93,10 @@ struct hl_sample {
   struct hl_header header;
   __u64 time_ns;
   __u64 period;
-  __u64 image;        // Differs between processes, and changes with each exec.
-  __u32 kernel_tgid;  // In the initial PID namespace: the key to its hl_process.
-  __u32 pid;          // In the collector's.
+  __u64 data_address;  // Meaningless unless the event gives one.
+  __u64 image;         // Differs between processes, and changes with each exec.
+  __u32 kernel_tgid;   // In the initial PID namespace: the key to its hl_process.
+  __u32 pid;           // In the collector's.
   __u32 tid;
   __u16 event;
   __u16 ending;  // enum hl_ending

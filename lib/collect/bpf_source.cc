@@ -48,7 +48,7 @@ class BpfSource : public SampleSource {
         ASSIGN_OR_RETURN(const OpenEvent* opened,
                          OpenSampledEvent(attribute, scope, cpu, cookie.parts.event, event.name));
         ASSIGN_OR_RETURN(links_.emplace_back(), program_->Attach(opened->fd, cookie));
-        ++cookie.parts.event;
+        gives_data_address_[cookie.parts.event++] = (attribute.sample_type & PERF_SAMPLE_ADDR) != 0;
       }
     }
     counted_.resize(cpus().size());
@@ -87,9 +87,10 @@ class BpfSource : public SampleSource {
     return type == HL_RECORD_SAMPLE;
   }
 
-  static void Take(const hl_sample& sent, RawSample& sample) {
+  void Take(const hl_sample& sent, RawSample& sample) const {
     sample.time_ns = static_cast<int64_t>(sent.time_ns);
     sample.period = sent.period;
+    sample.data_address = gives_data_address_[sent.event] ? sent.data_address : 0;
     sample.pid = static_cast<pid_t>(sent.pid);
     sample.tid = static_cast<pid_t>(sent.tid);
     sample.event = sent.event;
@@ -122,6 +123,7 @@ class BpfSource : public SampleSource {
 
   const SamplerProgram* program_;
   hl_cookie cookie_{};
+  std::array<bool, HL_MAX_EVENTS> gives_data_address_{};
   std::vector<Fd> links_;
   std::vector<hl_buffer> counted_;  // For each of cpus().
 };

@@ -96,6 +96,7 @@ class PerfSource : public SampleSource {
     RawSample& sample = cpu.next;
     sample.time_ns = parsed.time_ns;
     sample.period = attribute.freq ? parsed.period : attribute.sample_period;
+    sample.data_address = parsed.data_address;
     sample.pid = parsed.pid;
     sample.tid = parsed.tid;
     sample.event = event->event;

@@ -21,6 +21,7 @@ struct RawSample {
 
   int64_t time_ns = 0;
   uint64_t period = 0;
+  uint64_t data_address = 0;  // 0 if the event gives none.
   pid_t pid = 0;
   pid_t tid = 0;
   uint16_t cpu = 0;

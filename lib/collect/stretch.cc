@@ -54,9 +54,15 @@ void Stretch::AddSample(const LiveProcess& process, LiveThread& thread, const Ra
     thread.id =
         dictionary_.threads.Intern({id, sample.tid, dictionary_.strings.Intern(thread.name)});
   }
+  LabelId labels = 0;
+  if (sample.data_address != 0) {
+    labels = dictionary_.labels.Intern(
+        {dictionary_.strings.Intern("data"), LabelKind::kAddress, sample.data_address});
+  }
   held_.push_back({.row = {.time_ns = sample.time_ns + wall_offset_ns_,
                            .thread = thread.id,
                            .stack = stack,
+                           .labels = labels,
                            .cpu = sample.cpu},
                    .stream = sample_streams_[sample.event],
                    .cost = static_cast<int64_t>(sample.period)});
@@ -105,8 +111,8 @@ void Stretch::Write() { writer_.Flush().IgnoreError(); }
 bool Stretch::IsFull() const {
   const bool clock_was_set = services_->wall_offset_ns != wall_offset_ns_;
   return MonotonicNs() - start_ns_ > kMaxStretchNs - (5 * kMinute) || clock_was_set ||
-         dictionary_.stacks.size() > kMaxStacks || dictionary_.threads.size() > kMaxThreads ||
-         dictionary_.processes.size() > kMaxProcesses;
+         dictionary_.stacks.size() + dictionary_.labels.size() > kMaxStacks ||
+         dictionary_.threads.size() > kMaxThreads || dictionary_.processes.size() > kMaxProcesses;
 }
 
 }  // namespace hotline

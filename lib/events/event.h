@@ -21,6 +21,12 @@ struct Event {
   bool in_user = true;
   bool in_kernel = true;
 
+  // Whether its samples say which address was touched.
+  bool is_page_fault() const {
+    return type == PERF_TYPE_SOFTWARE &&
+           (config == PERF_COUNT_SW_PAGE_FAULTS || config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+            config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+  }
   // Whether it counts nanoseconds.
   bool is_clock() const {
     return type == PERF_TYPE_SOFTWARE &&

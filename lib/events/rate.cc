@@ -23,6 +23,7 @@ absl::StatusOr<perf_event_attr> SamplingAttribute(const Event& event, const Rate
   perf_event_attr attribute{.type = event.type, .size = sizeof attribute, .config = event.config};
   attribute.exclude_user = !event.in_user;
   attribute.exclude_kernel = attribute.exclude_callchain_kernel = !event.in_kernel;
+  attribute.sample_type = event.is_page_fault() ? PERF_SAMPLE_ADDR : 0;
   attribute.exclude_idle = event.is_clock();
   if (by_count || event.is_clock()) {
     attribute.sample_period = interval;

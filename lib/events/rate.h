@@ -26,7 +26,7 @@ struct Rate {
   uint64_t period = 0;
 };
 
-// An attribute with the event and its rate filled in, and nothing else.
+// An attribute with the event, its rate and what only that event can give a sample.
 absl::StatusOr<perf_event_attr> SamplingAttribute(const Event& event, const Rate& rate);
 
 }  // namespace hotline

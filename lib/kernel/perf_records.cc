@@ -141,8 +141,8 @@ std::optional<ThrottleRecord> ParseThrottleRecord(absl::string_view record) {
 }
 
 void RequestSamples(perf_event_attr& attribute, UserStack user_stack) {
-  attribute.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                          PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
+  attribute.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                           PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
   // Asked for its period, a software event with a fixed one fires each time instead.
   if (attribute.freq) attribute.sample_type |= PERF_SAMPLE_PERIOD;
   attribute.sample_regs_user = kRegisterMask;
@@ -163,6 +163,7 @@ PerfSample ParseSample(absl::string_view record, uint64_t sample_type) {
                     .pid = fields.Take<pid_t>(),
                     .tid = fields.Take<pid_t>(),
                     .time_ns = fields.Take<int64_t>()};
+  if ((sample_type & PERF_SAMPLE_ADDR) != 0) sample.data_address = fields.Take<uint64_t>();
   if ((sample_type & PERF_SAMPLE_PERIOD) != 0) sample.period = fields.Take<uint64_t>();
   const absl::Span<const uint64_t> chain = fields.Words(fields.Take<uint64_t>());
   sample.kernel_chain = ChainAfter(chain, PERF_CONTEXT_KERNEL);

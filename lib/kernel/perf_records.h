@@ -44,6 +44,7 @@ struct PerfSample {
   pid_t pid = 0;
   pid_t tid = 0;
   int64_t time_ns = 0;
+  uint64_t data_address = 0;
   uint64_t period = 0;  // 0 if it is the event's fixed period.
   absl::Span<const uint64_t> kernel_chain;
   absl::Span<const uint64_t> user_chain;

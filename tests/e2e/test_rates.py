@@ -56,6 +56,15 @@ def test_page_faults_by_period(build, tmp_path, route, unwind):
         assert_stacks(folded(recording), f"touch_{name}", f"{MAIN};touch_{name}", faults / 110)
 
 
+def test_page_faults_have_their_addresses(build, tmp_path, unwind):
+    flags = ["--unwind", unwind, "-e", "page-faults", "-c", 100]
+    recording = record(tmp_path / "recording", *flags, command=[build("page_faults.c")])
+    rows = report(recording, "--by", "data,function").matching(function="touch_few")
+    addresses = [int(row["data"], 16) for row in rows]
+    assert len(addresses) > 50 and all(address % 4096 == 0 for address in addresses)
+    assert 5000 * 4096 < max(addresses) - min(addresses) < 10000 * 4096
+
+
 def test_two_events_at_once(build, tmp_path):
     flags = ["-e", "page-faults", "-e", "cpu-clock", "-F", 5000]
     recording = record(tmp_path / "recording", *flags, command=[build("page_faults.c")])
