@@ -47,14 +47,14 @@ def spend(profiler: Profiler | None, target: Command, length: int) -> Spent:
         usage = profiler.record(command).own if profiler else measure(*command)
         return [*map(float, usage.output.split()), usage.cpu_seconds * 1e9 if profiler else 0]
 
+    # After a pause a profiler starts more slowly, and the short run alone must not pay for that.
+    once(SHORT)
     return Spent(*(long - short for short, long in zip(once(SHORT), once(SHORT + length))))
 
 
 def rounds_of(
     rounds: int, length: int, target: Command, *profilers: Profiler | None
 ) -> list[list[Spent]]:
-    for profiler in filter(None, profilers):
-        profiler.record([*target, SHORT])  # Caches fill here, and not in the first short run.
     return in_turn(rounds, *(functools.partial(spend, each, target, length) for each in profilers))
 
 

@@ -23,11 +23,13 @@ def at_most(
 ) -> Verdict:
     """For a target of the form "at most 1/divisor of the peer's", from each round's figures."""
     our, peer = Figure.of(ours), Figure.of(peers)
-    # Not by the ratio: noise can make the peer's figure negative, where it is a difference.
-    met = peer.median > 0 and our.median <= peer.median / divisor
+    result = ratio(ours, peers)
+    # A cost that is found as a difference can come out negative, which proves nothing.
+    is_sound = our.median > 0 and peer.median > 0
     return Verdict(
-        what, our.format(unit=unit), peer.format(unit=unit), ratio(ours, peers).format(),
-        f"at most 1/{divisor}", met,
+        what, our.format(unit=unit), peer.format(unit=unit),
+        result.format() if is_sound else "lost in the noise",
+        f"at most 1/{divisor}", is_sound and result.median <= 1 / divisor,
     )
 
 
