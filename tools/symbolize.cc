@@ -1,10 +1,12 @@
 #include <unistd.h>
 
 #include <charconv>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -83,20 +85,26 @@ Table ToTable(const Answers& answers) {
   return table;
 }
 
-std::string JsonString(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+// What stands between the quotes. Template names come to megabytes and hardly ever need escaping,
+// which would take longer than finding them in the cache.
+std::string EscapedForJson(std::string text) {
+  constexpr char kUsual[] =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ :<>,*&()[]{}#~=+-./";
+  if (std::strspn(text.c_str(), kUsual) == text.size()) return text;
+  text = nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return text.substr(1, text.size() - 2);
 }
 
 // The rows nest and may run to hundreds of megabytes, so they do not go through a Table.
-absl::Status WriteJson(const Answers& answers, int fd) {
-  constexpr size_t kBlockSize = 64 * kKiB;
-  const Names& names = answers.names;
-  std::vector<std::string> quoted;
-  quoted.reserve(names.strings.size());
-  for (const std::string& text : names.strings) quoted.push_back(JsonString(text));
-  std::string out = absl::StrCat(R"({"meta":{"binary":)", JsonString(answers.binary),
-                                 R"(,"addresses":)", answers.addresses.size(), R"(,"problem":)",
-                                 JsonString(names.problem), R"(},"rows":[)");
+absl::Status WriteJson(Answers answers, int fd) {
+  constexpr size_t kBlockSize = 256 * kKiB;
+  Names& names = answers.names;
+  for (std::string& text : names.strings) text = EscapedForJson(std::move(text));
+  answers.binary = EscapedForJson(answers.binary);
+  std::string out = absl::StrCat(R"({"meta":{"binary":")", answers.binary, R"(","addresses":)",
+                                 answers.addresses.size(), R"(,"problem":")",
+                                 EscapedForJson(names.problem), R"("},"rows":[)");
+  std::string placeholder;
   for (size_t i = 0; i < answers.addresses.size(); ++i) {
     absl::StrAppend(&out, i == 0 ? "\n" : ",\n", R"({"address":"0x)",
                     absl::Hex(answers.addresses[i].value), R"(","frames":[)");
@@ -104,10 +112,11 @@ absl::Status WriteJson(const Answers& answers, int fd) {
     do {
       const SourceLine& line = names.lines[id];
       id = line.inlined_into;
-      if (line.function == 0) quoted[0] = JsonString(answers.Placeholder(i));
-      absl::StrAppend(&out, R"({"function":)", quoted[line.function], R"(,"file":)",
-                      line.file == 0 ? absl::string_view(R"("")") : quoted[line.file],
-                      R"(,"line":)", line.line, id == 0 ? "}]}" : "},");
+      if (line.function == 0) placeholder = answers.Placeholder(i);
+      absl::StrAppend(&out, R"({"function":")",
+                      line.function == 0 ? placeholder : names.strings[line.function],
+                      R"(","file":")", names.strings[line.file], R"(","line":)", line.line,
+                      id == 0 ? "}]}" : "},");
     } while (id != 0);
     if (out.size() >= kBlockSize) {
       RETURN_IF_ERROR(WriteAll(fd, out));
@@ -139,9 +148,10 @@ absl::StatusOr<int> Symbolize(const Flags& flags) {
   ASSIGN_OR_RETURN(answers.addresses, ParseAddresses(*input));
   answers.names = (*symbolizer)->Lookup(answers.addresses);
   if (!answers.names.problem.empty()) Warn(absl::StrCat(flags.binary, ": ", answers.names.problem));
-  RETURN_IF_ERROR(format == TableFormat::kJson
-                      ? WriteOutput(flags.output, [&](int fd) { return WriteJson(answers, fd); })
-                      : PrintTable(ToTable(answers), format, flags.output));
+  RETURN_IF_ERROR(
+      format == TableFormat::kJson
+          ? WriteOutput(flags.output, [&](int fd) { return WriteJson(std::move(answers), fd); })
+          : PrintTable(ToTable(answers), format, flags.output));
   return 0;
 }
 
