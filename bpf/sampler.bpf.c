@@ -11,7 +11,7 @@
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
-// The loader sizes both to HL_MAX_RECORDINGS entries for each CPU.
+// The loader sizes both, for each recording on each CPU.
 struct {
   __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
   __type(key, __u32);
@@ -20,7 +20,6 @@ struct {
 HL_SHARED_ARRAY(buffers, struct hl_buffer, HL_MAX_RECORDINGS);
 
 struct scratch {
-  struct pt_regs regs;
   struct walk walk;
   struct stack_copy copy;
 };
@@ -51,15 +50,15 @@ HL_INLINE void take_user_stack(struct task_struct* task, struct scratch* scratch
   sample->user_frames = 0;
   sample->ending = HL_WHOLE;
   if (!has_user_stack(task)) return;
-  bpf_probe_read_kernel(&scratch->regs, sizeof scratch->regs, (void*)bpf_task_pt_regs(task));
-  if (HL_IS_32_BIT(&scratch->regs)) {
+  const struct pt_regs* regs = (struct pt_regs*)bpf_task_pt_regs(task);
+  if (HL_IS_32_BIT(regs)) {
     const __u64 position = sample->kernel_frames;
     if (position > HL_MAX_KERNEL_FRAMES) return;
-    sample->frames[position] = scratch->regs.rip;
+    sample->frames[position] = regs->rip;
     sample->user_frames = 1;
     sample->ending = HL_CUT;
-  } else if (scratch->regs.rip != 0 || scratch->regs.rsp != 0) {  // Not a kernel's helper thread.
-    walk_user_stack(&scratch->walk, &scratch->regs);
+  } else if (regs->rip != 0 || regs->rsp != 0) {  // Not a kernel's helper thread.
+    walk_user_stack(&scratch->walk, regs);
   }
 }
 
@@ -92,7 +91,8 @@ int take_sample(struct bpf_perf_event_data* context) {
   take_kernel_stack(context, sample);
   take_user_stack(task, scratch);
 
-  struct output output = {context, &rings, buffer, &scratch->copy, ring};
+  struct output output = {context, &rings, buffer, &scratch->copy,
+                          (ring * HL_OUTPUTS) + HL_QUIET_OUTPUT};
   const __u64 event = cookie.parts.event % HL_MAX_EVENTS;
   struct hl_resume* resume = &scratch->walk.resume;
   scratch->copy.out_of_room = 0;
@@ -102,6 +102,7 @@ int take_sample(struct bpf_perf_event_data* context) {
       return 0;
     }
     send_stack(&output, task, resume->frame.regs[HL_REG_SP]);
+    output.ring = (ring * HL_OUTPUTS) + HL_URGENT_OUTPUT;
   }
   const __u64 frames = (__u64)sample->kernel_frames + sample->user_frames;
   if (frames > HL_MAX_SAMPLE_FRAMES) return 0;

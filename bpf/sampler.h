@@ -60,6 +60,11 @@ union hl_cookie {
   } parts;
 };
 
+// Two events write to each sample buffer. The first wakes the collector only as the buffer fills,
+// because waking costs as much as handling a hundred samples. The second is for unfinished
+// samples, and wakes it soon, so that the tables that they lack arrive soon.
+enum { HL_QUIET_OUTPUT, HL_URGENT_OUTPUT, HL_OUTPUTS };
+
 // The state of one recording's sample buffer on one CPU. The counts only grow.
 struct hl_buffer {
   __u64 lost[HL_MAX_EVENTS];

@@ -46,8 +46,18 @@ HL_INLINE struct hl_word hl_restore(const struct hl_frame* frame, const struct h
   return word;
 }
 
-HL_INLINE enum hl_step_result hl_leave_signal_frame(struct hl_frame* frame,
-                                                    struct hl_stack* stack) {
+// The verifier checks a function that is neither static nor inlined once, and not at each use. It
+// then takes its pointers to be possibly null.
+#ifdef __bpf__
+#define HL_VERIFIED_ONCE __attribute__((noinline))
+#else
+#define HL_VERIFIED_ONCE static inline
+#endif
+
+// NOLINTNEXTLINE(misc-definitions-in-headers)
+HL_VERIFIED_ONCE enum hl_step_result hl_leave_signal_frame(struct hl_frame* frame,
+                                                           struct hl_stack* stack) {
+  if (!frame || !stack) return HL_STEP_CUT;
   const __u64 context = frame->regs[HL_REG_SP];
   struct hl_word word;
 #define HL_RESTORE(dwarf, member, perf, index)            \

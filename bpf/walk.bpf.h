@@ -5,7 +5,7 @@
 #include "bpf/tables.bpf.h"
 
 // A divisor of the page size, so that a block is readable as a whole or not at all.
-enum { BLOCK_SIZE = 512, BLOCK_COUNT = 2 };
+enum { BLOCK_SIZE = 2048, BLOCK_COUNT = 2, NO_BLOCK = 8 };
 
 // The blocks of the stack that were read last. Two, as one frame's saved words may lie in two.
 struct hl_stack {
@@ -20,27 +20,23 @@ __noinline int fetch_word(struct hl_stack* stack, __u64 address) {
   if (address % 8 != 0) return bpf_probe_read_user(&stack->word, 8, (void*)address) == 0;
   const __u64 block_address = address / BLOCK_SIZE * BLOCK_SIZE;
   const __u64 block = address / BLOCK_SIZE % BLOCK_COUNT;
-  if (stack->addresses[block] != block_address) {
-    stack->addresses[block] = 1;
-    if (bpf_probe_read_user(&stack->words[block * BLOCK_SIZE / 8], BLOCK_SIZE,
-                            (void*)block_address) != 0) {
-      return 0;
-    }
-    stack->addresses[block] = block_address;
+  stack->addresses[block] = NO_BLOCK;
+  if (bpf_probe_read_user(&stack->words[block * BLOCK_SIZE / 8], BLOCK_SIZE,
+                          (void*)block_address) != 0) {
+    return 0;
   }
+  stack->addresses[block] = block_address;
   stack->word = stack->words[address % (sizeof stack->words) / 8];
   return 1;
 }
 
+// Where returns are mitigated a call costs more than the rest of a step, so a hit makes none.
 HL_INLINE struct hl_word hl_read_word(struct hl_stack* stack, __u64 address) {
+  if (stack->addresses[address / BLOCK_SIZE % BLOCK_COUNT] == (address & ~(BLOCK_SIZE - 8ULL))) {
+    return (struct hl_word){stack->words[address % (sizeof stack->words) / 8], 1};
+  }
   const __u64 valid = fetch_word(stack, address) & 1;
   return (struct hl_word){stack->word, valid};
-}
-
-__noinline int step_to_caller(struct hl_frame* frame, const struct hl_rule* rule,
-                              struct hl_stack* stack) {
-  if (frame == NULL || rule == NULL || stack == NULL) return HL_STEP_CUT;
-  return hl_step(frame, rule, stack);
 }
 
 struct walk {
@@ -57,14 +53,13 @@ struct walk_arguments {
   const struct hl_process* process;
 };
 
-static long walk_one_frame(__u32 index __attribute__((unused)), struct walk_arguments* arguments) {
-  struct walk* walk = arguments->walk;
+// Says whether the walk is over.
+HL_INLINE int walk_one_frame(struct walk* walk, const struct hl_process* process) {
   struct hl_sample* sample = &walk->sample;
   struct hl_frame* frame = &walk->resume.frame;
 
   walk->search.address = hl_rule_address(frame);
-  const __u32 rule_index =
-      find_rule(arguments->process, walk->generation, walk->cpu, &walk->search);
+  const __u32 rule_index = find_rule(process, walk->generation, walk->cpu, &walk->search);
   const struct hl_rule* rule = bpf_map_lookup_elem(&rules, &rule_index);
   if (rule == NULL) {
     sample->ending = HL_UNFINISHED;
@@ -75,9 +70,21 @@ static long walk_one_frame(__u32 index __attribute__((unused)), struct walk_argu
   sample->frames[position] = hl_name_address(frame, rule) | walk->search.tag;
   ++sample->user_frames;
 
-  const int result = step_to_caller(frame, rule, &walk->stack);
+  const int result = hl_step(frame, rule, &walk->stack);
   if (result == HL_STEP_ROOT) sample->ending = HL_WHOLE;
   return result != HL_STEP_CALLER;
+}
+
+// More would save more calls, and take the verifier longer.
+enum { FRAMES_IN_A_TURN = 8 };
+
+static long walk_some_frames(__u32 index __attribute__((unused)),
+                             struct walk_arguments* arguments) {
+#pragma clang loop unroll(disable)
+  for (int i = 0; i < FRAMES_IN_A_TURN; ++i) {
+    if (walk_one_frame(arguments->walk, arguments->process)) return 1;
+  }
+  return 0;
 }
 
 HL_INLINE void start_walk(struct walk* walk, const struct pt_regs* regs) {
@@ -98,10 +105,10 @@ HL_INLINE void walk_user_stack(struct walk* walk, const struct pt_regs* regs) {
   walk->generation = *generation;
   if (*(const volatile __u64*)&process->image != walk->sample.image) return;
 
-  for (int i = 0; i < BLOCK_COUNT; ++i) walk->stack.addresses[i] = 1;
+  for (int i = 0; i < BLOCK_COUNT; ++i) walk->stack.addresses[i] = NO_BLOCK;
   walk->sample.ending = HL_CUT;
   struct walk_arguments arguments = {walk, process};
-  bpf_loop(HL_MAX_FRAMES, walk_one_frame, &arguments, 0);
+  bpf_loop(HL_MAX_FRAMES / FRAMES_IN_A_TURN, walk_some_frames, &arguments, 0);
   // Another CPU changed the tables under us.
   if (*generation != walk->generation) start_walk(walk, regs);
 }

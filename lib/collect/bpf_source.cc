@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "bpf/sampler.h"
-#include "lib/base/units.h"
 #include "lib/collect/sample_source.h"
 #include "lib/kernel/procfs.h"
 #include "lib/kernel/sampler_program.h"
@@ -12,8 +11,8 @@
 namespace hotline {
 namespace {
 
-// A few stack copies are enough to wake us for their tables. Finished samples take hundreds.
-constexpr size_t kWakeupBytes = 64 * kKiB;
+// Each costs a copy of a stack, and a few of those cost as much as waking.
+constexpr uint32_t kUnfinishedBeforeWakeup = 3;
 
 uint32_t NewSerial() {
   static uint32_t last = 0;
@@ -29,18 +28,28 @@ class BpfSource : public SampleSource {
 
   ~BpfSource() override {
     links_.clear();
-    for (const Cpu& cpu : cpus()) program_->SetRing(index(), cpu.number, Fd()).IgnoreError();
+    for (const Cpu& cpu : cpus()) {
+      for (uint32_t output = 0; output < HL_OUTPUTS; ++output) {
+        program_->SetOutput(index(), cpu.number, output, Fd()).IgnoreError();
+      }
+    }
   }
 
   absl::Status Open(const RecordingSpec& spec, size_t buffer_bytes) {
     perf_event_attr output = SilentEvent(PERF_COUNT_SW_BPF_OUTPUT);
     output.sample_type = PERF_SAMPLE_RAW;
-    RETURN_IF_ERROR(OpenRings(output, {}, buffer_bytes, kWakeupBytes));
+    RETURN_IF_ERROR(OpenRings(output, {}, buffer_bytes, buffer_bytes));
+    output.wakeup_events = kUnfinishedBeforeWakeup;
     const PerfScope scope{.cgroup = spec.target.cgroup.get()};
     for (const Cpu& cpu : cpus()) {
       program_->buffer(index(),
                        cpu.number) = {.stack_bytes_allowed = cpu.samples.capacity() / 4 * 3};
-      RETURN_IF_ERROR(program_->SetRing(index(), cpu.number, cpu.samples.event()));
+      Fd& urgent = urgent_outputs_.emplace_back();
+      ASSIGN_OR_RETURN(urgent, OpenPerfEvent(output, {}, cpu.number, "anything"));
+      RETURN_IF_ERROR(RedirectOutput(urgent, cpu.samples.event()));
+      RETURN_IF_ERROR(program_->SetOutput(index(), cpu.number, HL_URGENT_OUTPUT, urgent));
+      RETURN_IF_ERROR(
+          program_->SetOutput(index(), cpu.number, HL_QUIET_OUTPUT, cpu.samples.event()));
       RETURN_IF_ERROR(ListenToProcesses(scope, cpu));
       hl_cookie cookie = cookie_;
       for (const Event& event : spec.events) {
@@ -124,6 +133,7 @@ class BpfSource : public SampleSource {
   const SamplerProgram* program_;
   hl_cookie cookie_{};
   std::array<bool, HL_MAX_EVENTS> gives_data_address_{};
+  std::vector<Fd> urgent_outputs_;
   std::vector<Fd> links_;
   std::vector<hl_buffer> counted_;  // For each of cpus().
 };

@@ -6,7 +6,7 @@
 namespace hotline {
 namespace {
 
-constexpr std::chrono::seconds kIdleBeforeRest(20);
+constexpr std::chrono::seconds kIdleBeforeRest(60);
 
 }  // namespace
 

@@ -18,6 +18,8 @@ namespace {
 // Long enough for a build to find its compiler's tables again, and short because an open file
 // keeps its filesystem from being unmounted.
 constexpr int64_t kKeepUnused = 10 * kSecond;
+// Nobody unmounts /usr, and the next recording will most likely need its C library too.
+constexpr int64_t kKeepUnusedSystemFile = kMinute;
 
 constexpr int64_t kMaxCopiedFile = 16 * kMiB;
 constexpr int64_t kMaxCopiedBytes = 32 * kMiB;
@@ -41,11 +43,14 @@ bool IsElf(const Fd& file) {
          absl::string_view(magic.data(), magic.size()) == ELFMAG;
 }
 
+bool IsSystemFile(absl::string_view path) {
+  return absl::StartsWith(path, "/usr/") || absl::StartsWith(path, "/lib");
+}
+
 // An open descriptor outlives a deletion or a rename, but not `cp` over the file once its process
 // has exited. Package managers never do that.
 bool MayBeOverwritten(absl::string_view path) {
-  return !absl::StartsWith(path, "/usr/") && !absl::StartsWith(path, "/lib") &&
-         !absl::StartsWith(path, "/memfd:");
+  return !IsSystemFile(path) && !absl::StartsWith(path, "/memfd:");
 }
 
 std::shared_ptr<LoadedModule> UnreadableModule(const MappedFile& file, absl::string_view why) {
@@ -206,7 +211,8 @@ void ModuleRegistry::Sweep(int64_t now_ns) {
   absl::erase_if(modules_, [&](auto& item) {
     Entry& entry = item.second;
     if (entry.module.use_count() > 1) entry.used_ns = now_ns;
-    if (now_ns - entry.used_ns < kKeepUnused) return false;
+    const bool is_system = IsSystemFile(entry.module->source.path);
+    if (now_ns - entry.used_ns < (is_system ? kKeepUnusedSystemFile : kKeepUnused)) return false;
     Retire(entry);
     return true;
   });

@@ -12,11 +12,11 @@
 namespace hotline {
 namespace {
 
-// The rings wake us when they fill. This bounds how long a quiet process goes without tables.
-constexpr int64_t kMaxSleep = 250 * kMillisecond;
-// Names are asked for early, so that debug information is read while the target still runs, and
-// then ever more rarely, because large batches cost less.
-constexpr int64_t kFirstNamesInterval = 100 * kMillisecond;
+// The rings wake us when there is need. This is for what goes stale: /proc, and JIT files.
+constexpr int64_t kMaxSleep = kSecond;
+// Names are asked for once early, so that debug information is read while the target still runs,
+// and then only at each flush, because large batches cost less.
+constexpr int64_t kEarlyNamesDelay = 200 * kMillisecond;
 constexpr int64_t kMaxFlushWait = kSecond;
 constexpr int64_t kMaxSyncWait = 20 * kSecond;
 // A stretch may get samples that were taken before it began, and have waited.
@@ -52,8 +52,7 @@ absl::Status Recorder::Start() {
   const int64_t now_ns = MonotonicNs();
   switch_ns_ = now_ns + spec_.delay_ns;
   next_flush_ns_ = now_ns + flush_interval_ns_;
-  names_interval_ns_ = kFirstNamesInterval;
-  next_names_ns_ = switch_ns_ + names_interval_ns_;
+  early_names_ns_ = switch_ns_ + kEarlyNamesDelay;
   SwitchSampling(now_ns, false);
   return absl::OkStatus();
 }
@@ -104,11 +103,9 @@ std::optional<int64_t> Recorder::Step() {
     next_sweep_ns_ = now_ns + kSecond;
     ingest_.processes().Sweep(now_ns);
   }
-  if (now_ns >= next_names_ns_) {
+  if (now_ns >= early_names_ns_) {
     stretches_.back()->frames().RequestNames();
-    names_interval_ns_ *= 4;
-    next_names_ns_ =
-        names_interval_ns_ < flush_interval_ns_ ? now_ns + names_interval_ns_ : kNoDeadline;
+    early_names_ns_ = kNoDeadline;
   }
   if (!flush_ && (now_ns >= next_flush_ns_ || requests.syncs > synced_ ||
                   requests.new_stretches > requested_stretches_ || stretches_.back()->IsFull())) {
@@ -172,7 +169,7 @@ bool Recorder::FinishFlush(int64_t now_ns) {
 
 int64_t Recorder::NextDeadline(int64_t now_ns) const {
   if (!flush_ && recording_->requests().syncs > synced_) return now_ns;
-  return std::min({now_ns + kMaxSleep, switch_ns_, next_names_ns_,
+  return std::min({now_ns + kMaxSleep, switch_ns_, early_names_ns_,
                    flush_ ? flush_->deadline_ns : next_flush_ns_});
 }
 

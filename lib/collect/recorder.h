@@ -68,8 +68,7 @@ class Recorder : private ModuleBuffer::Owner {
   std::optional<Flush> flush_;
   uint64_t synced_ = 0;
   int64_t next_flush_ns_ = 0;
-  int64_t next_names_ns_ = 0;
-  int64_t names_interval_ns_ = 0;
+  int64_t early_names_ns_ = 0;
   int64_t next_sweep_ns_ = 0;
 };
 

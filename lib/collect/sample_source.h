@@ -69,7 +69,8 @@ class SampleSource {
     int64_t throttled_since_ns = 0;
   };
 
-  // The rings belong to events made from `ring_owner`, in `owner_scope`.
+  // The rings belong to events made from `ring_owner`, in `owner_scope`. A ring of samples
+  // wakes us after `wakeup_bytes`, or a quarter of it if that is less.
   absl::Status OpenRings(perf_event_attr ring_owner, PerfScope owner_scope, size_t sample_bytes,
                          size_t wakeup_bytes);
   absl::Status ListenToProcesses(PerfScope scope, const Cpu& cpu);

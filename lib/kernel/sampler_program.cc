@@ -53,7 +53,7 @@ absl::Status SamplerProgram::LoadAndAttach() {
   if (cpus < 0) return ErrnoError("cannot count the CPUs", -cpus);
   const auto& maps = skeleton_->maps;
   bpf_map__set_max_entries(maps.rule_cache, cpus * bpf_map__max_entries(maps.rule_cache));
-  bpf_map__set_max_entries(maps.rings, cpus * HL_MAX_RECORDINGS);
+  bpf_map__set_max_entries(maps.rings, cpus * HL_MAX_RECORDINGS * HL_OUTPUTS);
   bpf_map__set_max_entries(maps.buffers, cpus * HL_MAX_RECORDINGS);
   if (const int error = sampler_bpf::load(skeleton_); error != 0) return LoadError(-error);
 
@@ -87,12 +87,13 @@ absl::StatusOr<Fd> SamplerProgram::Attach(const Fd& event, hl_cookie cookie) con
   return link;
 }
 
-absl::Status SamplerProgram::SetRing(uint16_t recording, int cpu, const Fd& ring) const {
+absl::Status SamplerProgram::SetOutput(uint16_t recording, int cpu, uint32_t output,
+                                       const Fd& event) const {
   const int map = bpf_map__fd(skeleton_->maps.rings);
-  const uint32_t key = RingIndex(recording, cpu);
-  const int value = ring.get();
-  const int error = ring.valid() ? bpf_map_update_elem(map, &key, &value, BPF_ANY)
-                                 : bpf_map_delete_elem(map, &key);
+  const uint32_t key = (RingIndex(recording, cpu) * HL_OUTPUTS) + output;
+  const int value = event.get();
+  const int error = event.valid() ? bpf_map_update_elem(map, &key, &value, BPF_ANY)
+                                  : bpf_map_delete_elem(map, &key);
   return error == 0 ? absl::OkStatus() : ErrnoError("cannot give the BPF unwinder its buffer");
 }
 

@@ -33,8 +33,8 @@ class SamplerProgram {
   // The program runs at each of the event's overflows for as long as the result is open.
   absl::StatusOr<Fd> Attach(const Fd& event, hl_cookie cookie) const;
 
-  // `ring` is a BPF output event on that CPU; an invalid one takes the last one away.
-  absl::Status SetRing(uint16_t recording, int cpu, const Fd& ring) const;
+  // `event` is a BPF output event on that CPU; an invalid one takes the last one away.
+  absl::Status SetOutput(uint16_t recording, int cpu, uint32_t output, const Fd& event) const;
   hl_buffer& buffer(uint16_t recording, int cpu) const;
 
   // Puts a process, and the children that it has from now on, in a recording.
