@@ -1,3 +1,4 @@
+# Static, because loading its forty shared libraries would be half the time of a small report.
 absl_deps = []
 foreach name : [
   'btree',
@@ -5,13 +6,15 @@ foreach name : [
   'flat_hash_map',
   'flat_hash_set',
   'function_ref',
+  'inlined_vector',
+  'node_hash_map',
   'span',
   'statusor',
   'str_format',
   'strings',
   'time',
 ]
-  absl_deps += dependency('absl_' + name)
+  absl_deps += dependency('absl_' + name, static: true)
 endforeach
 threads_dep = dependency('threads')
 

@@ -10,8 +10,6 @@ profile_proto = custom_target(
 )
 
 store_libraries = [
-  dependency('absl_inlined_vector'),
-  dependency('absl_node_hash_map'),
   dependency('libxxhash'),
   dependency('libzstd'),
   dependency('protobuf-lite'),
