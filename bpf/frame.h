@@ -30,7 +30,10 @@ HL_INLINE __u64 hl_rule_address(const struct hl_frame* frame) {
   return frame->regs[HL_REG_PC] - 1 + frame->interrupted;
 }
 
-// Where to look for its name. No call precedes the code that a signal handler returns to.
+// Where to look for its name. No call precedes the code that a signal handler or a coroutine
+// returns to.
 HL_INLINE __u64 hl_name_address(const struct hl_frame* frame, const struct hl_rule* rule) {
-  return rule->kind == HL_RULE_SIGNAL ? frame->regs[HL_REG_PC] : hl_rule_address(frame);
+  return rule->kind == HL_RULE_SIGNAL || rule->kind == HL_RULE_CONTEXT_ROOT
+             ? frame->regs[HL_REG_PC]
+             : hl_rule_address(frame);
 }

@@ -43,6 +43,12 @@ enum hl_rule_kind {
   // The instructions after a clone system call, which parent and child share. A root in the child,
   // where the call's result is 0, and as HL_RULE_CALL in the parent.
   HL_RULE_CLONE,
+  // A root that its callee returns to although it never called: the base of a coroutine's stack.
+  HL_RULE_CONTEXT_ROOT,
+  // As HL_RULE_CALL, in a function that ends by overwriting its frame to return to a catch block.
+  // A walk that fails beyond it has most likely read that, so its later frames are not kept.
+  HL_RULE_EXCEPTION_RETURN,
+  HL_RULE_KINDS,
 };
 
 // Besides the stack pointer and the return address, the walker follows the two callee-saved

@@ -91,7 +91,7 @@ HL_INLINE enum hl_step_result hl_step(struct hl_frame* frame, const struct hl_ru
                                       struct hl_stack* stack) {
   const __u8 kind = rule->kind;
   if (kind == HL_RULE_UNKNOWN) return HL_STEP_CUT;
-  if (kind == HL_RULE_ROOT) return HL_STEP_ROOT;
+  if (kind == HL_RULE_ROOT || kind == HL_RULE_CONTEXT_ROOT) return HL_STEP_ROOT;
   if (kind == HL_RULE_SIGNAL) return hl_leave_signal_frame(frame, stack);
   if (kind == HL_RULE_CLONE && frame->interrupted != 0 && frame->regs[HL_REG_RESULT] == 0) {
     return HL_STEP_ROOT;

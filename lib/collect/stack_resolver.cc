@@ -81,6 +81,11 @@ StackResolver::Check StackResolver::CheckFrames(LiveProcess& process, RawSample&
     }
     codes_.push_back(code);
 
+    if (code && sample.ending == Ending::kCut && i + 1 < frames.size() &&
+        RuleFor(*code).kind == HL_RULE_EXCEPTION_RETURN) {
+      frames.resize(i + 1);
+      return Check::kShortened;
+    }
     const uint64_t tag = frames[i] - address.value;
     const bool misled = tag != 0 && (!code || code->tag != tag);
     const bool is_settled_end = frames.size() == 1 && sample.ending == Ending::kCut;

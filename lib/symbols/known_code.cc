@@ -112,6 +112,24 @@ UnwindTable SystemCallRules(std::span<const Section> gaps, std::span<const Secti
   return std::move(builder).Finish();
 }
 
+UnwindTable CoroutineRules(std::span<const Section> code) {
+  // mov rsp, rbx; mov rdi, [rsp]; test rdi, rdi
+  constexpr absl::string_view kStart = Bytes("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff");
+  constexpr absl::string_view kBranchTarget = Bytes("\xf3\x0f\x1e\xfa");  // endbr64
+  TableBuilder builder;
+  for (const Section& section : code) {
+    const absl::string_view text = AsText(section.bytes);
+    const void* found = memmem(text.data(), text.size(), kStart.data(), kStart.size());
+    if (found == nullptr) continue;
+    size_t at = static_cast<const char*>(found) - text.data();
+    if (absl::EndsWith(text.substr(0, at), kBranchTarget)) at -= kBranchTarget.size();
+    // A return address is looked up a byte earlier.
+    builder.Add({section.address + at - 1, section.address + at + kStart.size()},
+                {.kind = HL_RULE_CONTEXT_ROOT});
+  }
+  return std::move(builder).Finish();
+}
+
 bool KeepsFramePointers(const Section& gap) {
   if (gap.bytes.size() < kMinFramePointerGap) return false;
   size_t prologues = 0;

@@ -22,6 +22,9 @@ std::optional<uint64_t> FindMain(const Section& entry_code);
 // `code` holds the gaps and what is around them.
 UnwindTable SystemCallRules(std::span<const Section> gaps, std::span<const Section> code);
 
+// The code that glibc's makecontext puts under a coroutine. Its own entry describes no root.
+UnwindTable CoroutineRules(std::span<const Section> code);
+
 // Whether the gap is large, and sets up a frame pointer so often that all of it may be presumed to.
 bool KeepsFramePointers(const Section& gap);
 

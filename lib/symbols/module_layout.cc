@@ -96,7 +96,11 @@ UnwindTable BuildTable(ElfImage& image) {
                                        program.is_executable ? image.entry().value : 0);
   if (go) table = Overlay(BuildGoUnwindTable(*go, program.code), table);
   const std::vector<Section> gaps = FindGaps(table, program.code, go ? go->code() : AddressRange{});
-  return Overlay(table, RulesForGaps(image, program, gaps, table));
+  table = Overlay(table, RulesForGaps(image, program, gaps, table));
+  // The search reads all the code, so it is left to what could be, or could hold, the C library.
+  constexpr size_t kLargestLibcRows = 100'000;
+  if (program.needs_libraries && table.rows.size() > kLargestLibcRows) return table;
+  return Overlay(CoroutineRules(program.code), table);
 }
 
 }  // namespace

@@ -213,6 +213,8 @@ RegisterState* FrameProgram::Find(FrameState& state, uint64_t number) const {
       return &state.fp;
     case HL_REG_BX:
       return &state.bx;
+    case HL_REG_RESULT:
+      return &state.result;
     default:
       return nullptr;
   }

@@ -45,6 +45,7 @@ hl_rule ToRule(const FrameState& state, bool is_signal_frame) {
       .cfa_scale = state.cfa.scale,
       .kind = static_cast<uint8_t>(state.cfa.plt_threshold != 0 ? HL_RULE_PLT : HL_RULE_CALL),
       .plt_threshold = state.cfa.plt_threshold};
+  if (state.result.location.how == HL_SAVED_AT) rule.kind = HL_RULE_EXCEPTION_RETURN;
   if (state.sp.location != kSame) rule = WithStackPointer(rule, state.sp.location);
   const bool usable = rule.cfa != kLost && rule.cfa.base != HL_REG_CFA &&
                       rule.return_address != kLost && rule.return_address != kSame;

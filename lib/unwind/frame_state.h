@@ -23,6 +23,7 @@ struct FrameState {
   RegisterState sp;  // Described only by code that switches stacks, such as longjmp.
   RegisterState fp;
   RegisterState bx;
+  RegisterState result;  // Saved only by code that passes an exception to a catch block in it.
   // The CFA was found through the frame pointer of an over-aligned frame, and no longer is.
   bool leaving_aligned_frame = false;
 

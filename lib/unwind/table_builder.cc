@@ -39,7 +39,7 @@ bool IsWellFormed(const hl_location& location) {
 }
 
 bool IsWellFormed(const hl_rule& rule) {
-  return rule.kind <= HL_RULE_CLONE && rule.cfa_index < HL_REG_COUNT &&
+  return rule.kind < HL_RULE_KINDS && rule.cfa_index < HL_REG_COUNT &&
          rule.cfa.base != HL_REG_CFA && IsWellFormed(rule.cfa) &&
          IsWellFormed(rule.return_address) && IsWellFormed(rule.fp) && IsWellFormed(rule.bx);
 }

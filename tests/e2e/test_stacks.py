@@ -194,3 +194,17 @@ def test_kernel_frames_lie_on_top_of_user_frames(profile):
     expected = rf"dd\+0x\w+;{LIBC_START}{ANY_CALLEES};\w*read{kernel};vfs_read_\[k\]({kernel})?"
     assert sum(reading.values()) >= 10
     assert [stack for stack in reading if not re.fullmatch(expected, ";".join(stack))] == []
+
+
+def test_a_coroutine_is_whole(build, profile):
+    assert_burns_below(profile(build("coroutine.c")), "coroutine.c", "__start_context;in_coroutine")
+
+
+def test_the_return_to_a_catch_block_invents_no_callers(build, tmp_path, unwind):
+    command = [build("exceptions.cc")]
+    recording = record(tmp_path / "recording", "--unwind", unwind, "-F", 10000, command=command)
+    stacks = through(folded(recording), "_Unwind_RaiseException")
+    thrown = f"{MAIN};catcher;passes_on;thrower;__cxa_throw;_Unwind_RaiseException{ANY_CALLEES}"
+    leaving = f"({CUT}|{MAIN};catcher);_Unwind_RaiseException{ANY_CALLEES}"
+    assert count_matching(stacks, thrown) >= 500, describe(stacks)
+    assert count_matching(stacks, f"{thrown}|{leaving}") == stacks.total(), describe(stacks)
