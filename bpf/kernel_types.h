@@ -32,6 +32,7 @@ struct ma_state {
 
 struct vm_area_struct {
   struct file* vm_file;
+  unsigned long vm_flags;
 };
 
 struct mm_struct {
@@ -59,4 +60,4 @@ struct task_struct {
 
 #pragma clang attribute pop
 
-enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x00200000 };
+enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x00200000, VM_EXEC = 0x4 };

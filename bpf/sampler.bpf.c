@@ -5,6 +5,7 @@
 #include <linux/bpf_perf_event.h>
 
 #include "bpf/kernel_types.h"
+#include "bpf/mappings.bpf.h"
 #include "bpf/scope.bpf.h"
 #include "bpf/stack_copy.bpf.h"
 #include "bpf/walk.bpf.h"
@@ -78,9 +79,14 @@ int take_sample(struct bpf_perf_event_data* context) {
   struct hl_buffer* buffer = bpf_map_lookup_elem(&buffers, &ring);
   if (scratch == NULL || buffer == NULL) return 0;
 
+  const __u64 event = cookie.parts.event % HL_MAX_EVENTS;
+  const __u64 period = buffer->period[event];
+  if (period != 0 && ++buffer->since_sample[event] < period) return 0;
+  buffer->since_sample[event] = 0;
+
   struct hl_sample* sample = &scratch->walk.sample;
   sample->time_ns = bpf_ktime_get_ns();
-  sample->period = context->sample_period;
+  sample->period = period != 0 ? period : context->sample_period;
   sample->data_address = context->addr;
   sample->image = task->group_leader->start_time + task->self_exec_id;
   sample->kernel_tgid = task->tgid;
@@ -93,7 +99,6 @@ int take_sample(struct bpf_perf_event_data* context) {
 
   struct output output = {context, &rings, buffer, &scratch->copy,
                           (ring * HL_OUTPUTS) + HL_QUIET_OUTPUT};
-  const __u64 event = cookie.parts.event % HL_MAX_EVENTS;
   struct hl_resume* resume = &scratch->walk.resume;
   scratch->copy.out_of_room = 0;
   if (sample->ending == HL_UNFINISHED) {

@@ -65,10 +65,13 @@ union hl_cookie {
 // samples, and wakes it soon, so that the tables that they lack arrive soon.
 enum { HL_QUIET_OUTPUT, HL_URGENT_OUTPUT, HL_OUTPUTS };
 
-// The state of one recording's sample buffer on one CPU. The counts only grow.
+// The state of one recording's sample buffer on one CPU.
 struct hl_buffer {
   __u64 lost[HL_MAX_EVENTS];
   __u64 shortened[HL_MAX_EVENTS];
+  // If not 0, the event fires each time, and one in so many of the times in scope is a sample.
+  __u64 period[HL_MAX_EVENTS];
+  __u64 since_sample[HL_MAX_EVENTS];
   __u64 stack_bytes_sent;
   // User space raises this as it reads, so that stack copies never crowd out samples.
   __u64 stack_bytes_allowed;

@@ -1,5 +1,4 @@
-// The unwind tables in the kernel: finding the rule for an address, and withdrawing a range when
-// its process maps something else there.
+// The unwind tables in the kernel: finding the rule for an address.
 //
 // Functions that are not static are verified once, not at each call. Loops keep their state in map
 // values, which the verifier does not track, so that 6.1 and 6.12 accept them.
@@ -28,8 +27,6 @@ struct {
   __type(key, __u32);
   __type(value, __u32);
 } process_index SEC(".maps");
-
-__u32 last_generation;
 
 struct cached_rule {
   __u64 tagged_address;
@@ -106,35 +103,4 @@ HL_INLINE int find_rule(const struct hl_process* process, __u32 generation, __u3
   const int rule = search_rule(process, search);
   if (rule >= 0) *cached = (struct cached_rule){address | search->tag, generation, rule};
   return rule;
-}
-
-__noinline int withdraw_range(struct hl_process* process, __u64 index, __u64 first, __u64 last,
-                              int is_file) {
-  if (process == NULL || index >= HL_MAX_RANGES) return 0;
-  struct hl_range* range = &process->ranges[index];
-  if (range->size == 0 || last < range->start || first >= range->start + range->size) return 0;
-  // Generated code comes and goes all the time, and its rule stays the same.
-  if (range->row_count == 0 && !is_file) return 0;
-  range->size = 0;
-  process->generation = __sync_fetch_and_add(&last_generation, 1) + 1;
-  return 0;
-}
-
-// A process's mappings are kept in a maple tree, so this sees each mmap, munmap and mremap before
-// it takes effect, and costs nothing in other system calls.
-SEC("tp_btf/ma_write")
-int watch_mappings(__u64* arguments) {
-  const struct ma_state* write = (struct ma_state*)arguments[1];
-  const struct task_struct* task = bpf_get_current_task_btf();
-  struct hl_process* process = find_process(task->tgid);
-  if (process == NULL) return 0;
-  if ((__u64)write->tree != (__u64)task->mm + bpf_core_field_offset(struct mm_struct, mm_mt)) {
-    return 0;
-  }
-  const struct vm_area_struct* area = (struct vm_area_struct*)arguments[3];
-  const volatile int is_file = area != NULL && BPF_CORE_READ(area, vm_file) != NULL;
-  for (__u32 i = 0; i < HL_MAX_RANGES && i < process->range_count; ++i) {
-    withdraw_range(process, i, write->index, write->last, is_file);
-  }
-  return 0;
 }

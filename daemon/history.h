@@ -29,18 +29,16 @@ class History {
   void Describe(wire::DaemonStatus& status) const;
 
  private:
-  History(const Config& config, Fd lock, std::unique_ptr<FolderSink> sink);
-  absl::Status StartSampling(Collector& collector);
+  History(const Config& config, Collector& collector, Fd lock, std::unique_ptr<FolderSink> sink);
+  absl::Status StartSampling();
   void Run();
-  // Says whether the recording has ended.
-  bool WriteNews();
+  void WriteNews();
   void EnforceLimits();
   void SetProblem(const absl::Status& status);
 
   const Config& config_;
+  Collector& collector_;
   const Fd lock_;
-  std::shared_ptr<Recording> recording_;  // Null if always-on sampling is off.
-  std::vector<std::string> events_;
   Bell closing_;
 
   // The thread's own.
@@ -50,6 +48,10 @@ class History {
 
   mutable std::mutex mutex_;
   std::condition_variable written_;
+  // Null if always-on sampling is off, or is about to start again. Only the thread changes it.
+  std::shared_ptr<Recording> recording_;
+  RecordingTotals earlier_totals_;  // Of the recordings before it.
+  std::vector<std::string> events_;
   uint64_t synced_ = 0;
   int64_t bytes_ = 0;
   std::string problem_;

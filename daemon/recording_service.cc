@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kMaxRequestWait = 10 * kSecond;
 
 // Says whether the recording has ended.
-absl::StatusOr<bool> SendNews(const Fd& client, Recording& recording) {
+absl::StatusOr<bool> SendNews(const Fd& client, Recording& recording, bool is_closing) {
   Recording::News news = recording.TakeNews();
   wire::Reply reply;
   for (Recording::Chunk& chunk : news.chunks) {
@@ -20,16 +20,17 @@ absl::StatusOr<bool> SendNews(const Fd& client, Recording& recording) {
     RETURN_IF_ERROR(SendReply(client, reply));
   }
   if (!news.end) return false;
-  RETURN_IF_ERROR(*news.end);
-  *reply.mutable_finished()->mutable_totals() = TotalsOf(recording);
+  if (!absl::IsOutOfRange(*news.end)) RETURN_IF_ERROR(*news.end);
+  reply.mutable_finished()->set_early_end(
+      std::string(is_closing ? "the daemon was stopped" : news.end->message()));
+  *reply.mutable_finished()->mutable_totals() = ToWire(recording.totals());
   RETURN_IF_ERROR(SendReply(client, reply));
   return true;
 }
 
 }  // namespace
 
-wire::Totals TotalsOf(const Recording& recording) {
-  const RecordingTotals totals = recording.totals();
+wire::Totals ToWire(const RecordingTotals& totals) {
   wire::Totals sent;
   sent.set_samples(totals.samples);
   sent.set_cut(totals.cut);
@@ -57,7 +58,7 @@ absl::Status ServeRecording(const Fd& client, Received<wire::Request> request,
   while (true) {
     const std::optional<size_t> input = WaitForInput(inputs);
     if (input == kNews) {
-      ASSIGN_OR_RETURN(const bool ended, SendNews(client, *recording));
+      ASSIGN_OR_RETURN(const bool ended, SendNews(client, *recording, inputs.size() == kClosing));
       if (ended) return absl::OkStatus();
     } else if (input == kClient) {
       ASSIGN_OR_RETURN(const auto next, ReceiveRequest(client, MonotonicNs() + kMaxRequestWait));

@@ -9,7 +9,7 @@
 
 namespace hotline {
 
-wire::Totals TotalsOf(const Recording& recording);
+wire::Totals ToWire(const RecordingTotals& totals);
 
 // Sends chunks until the recording has ended, which it does when the client asks, when the client
 // goes, or when `closing` rings. The caller sends the error, if there is one.

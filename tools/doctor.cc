@@ -39,7 +39,7 @@ Finding CheckKernel() {
     return absl::FailedPreconditionError(
         absl::StrCat("Linux ", host.release, " is too old; install 6.1 or later"));
   }
-  RETURN_IF_ERROR(CheckProcIsOurs());
+  RETURN_IF_ERROR(CheckNamespaces());
   return absl::StrCat("Linux ", host.release, " on ", host.machine);
 }
 

@@ -85,7 +85,7 @@ class RecordRun {
     if (launched && command_) fds.push_back(command_->process().get());
     wire::Request request;
     *request.mutable_record() = plan_.request;
-    ASSIGN_OR_RETURN(const auto reply, Ask(connection_, request, fds));
+    ASSIGN_OR_RETURN(const auto reply, Ask(connection_, request, fds, signals_.get()));
     const wire::Started& started = reply.message.started();
     for (const std::string& warning : started.warnings()) Warn(warning);
 
@@ -109,7 +109,7 @@ class RecordRun {
   }
 
   // Until the collector says that the recording is over.
-  absl::StatusOr<wire::Totals> ReceiveChunks() {
+  absl::StatusOr<wire::Finished> ReceiveChunks() {
     enum Input : uint8_t { kCollector, kSignal, kCommand, kFirstTarget };
     std::vector<int> inputs = {connection_.get(), signals_.get(),
                                command_ ? command_->process().get() : -1};
@@ -120,7 +120,7 @@ class RecordRun {
       const size_t input = WaitForInput(inputs).value_or(kCollector);
       if (input == kCollector) {
         ASSIGN_OR_RETURN(const auto reply, ReceiveReply(connection_));
-        if (reply.message.has_finished()) return reply.message.finished().totals();
+        if (reply.message.has_finished()) return reply.message.finished();
         const wire::Chunk& chunk = reply.message.chunk();
         write_status_.Update(sink_->Append(chunk.file_name(), chunk.data()));
         if (!write_status_.ok()) RequestStop();
@@ -147,21 +147,26 @@ class RecordRun {
     return absl::OkStatus();
   }
 
-  absl::Status Finish(const absl::StatusOr<wire::Totals>& totals) {
+  absl::Status Finish(const absl::StatusOr<wire::Finished>& finished) {
     absl::Status status = absl::IsDataLoss(write_status_) ? write_status_ : sink_->Retry();
     status.Update(write_status_);
-    status.Update(totals.status());
-    description_.end_ns = WallNs();
-    status.Update(WriteDescription(folder_, description_));
+    status.Update(finished.status());
+    // A description without an end tells the views that the recording was cut short.
     if (!status.ok()) {
+      if (access(folder_.c_str(), F_OK) != 0) return WithContext(folder_ + " was removed", status);
       return {status.code(),
               absl::StrCat(status.message(), "; what was written before is in ", folder_)};
     }
-    if (!flags_.quiet) {
-      Log(absl::StrCat("wrote ", totals->samples(), " samples (", totals->lost(), " lost, ",
-                       totals->cut(), " stacks cut); see: hotline report ", folder_));
+    if (!finished->early_end().empty()) {
+      Warn(description_.notes.emplace_back("the recording ended early: " + finished->early_end()));
     }
-    return status;
+    description_.end_ns = WallNs();
+    RETURN_IF_ERROR(WriteDescription(folder_, description_));
+    if (const wire::Totals& totals = finished->totals(); !flags_.quiet) {
+      Log(absl::StrCat("wrote ", totals.samples(), " samples (", totals.lost(), " lost, ",
+                       totals.cut(), " stacks cut); see: hotline report ", folder_));
+    }
+    return absl::OkStatus();
   }
 
   int WaitForCommand() {

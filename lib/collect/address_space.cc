@@ -42,10 +42,36 @@ std::optional<Code> CodeAt(const MappedRange& range, RuntimeAddress address) {
   return std::nullopt;
 }
 
-void AddressSpace::Map(MappedRange range, bool keep_history) {
+RangeMap<Mapping>& AddressSpace::OwnRanges() {
   if (current_.use_count() > 1) current_ = std::make_shared<RangeMap<Mapping>>(*current_);
+  return *current_;
+}
+
+void AddressSpace::KeepOnly(const std::vector<MemoryArea>& areas, int64_t until_ns) {
+  OwnRanges().EraseIf([&](const MappedRange& range) {
+    const Mapping& mapping = range.value;
+    const auto area = std::ranges::upper_bound(areas, range.start, {}, &MemoryArea::end);
+    if (area != areas.end() && area->start < range.end && area->file.inode == mapping.inode &&
+        (mapping.module == nullptr || mapping.remapped ||
+         area->start - area->offset.value == mapping.origin)) {
+      return false;
+    }
+    ++version_;
+    history_.push_back({range, until_ns});
+    return true;
+  });
+}
+
+bool AddressSpace::HasPrivateLibraries() const {
+  return std::ranges::count_if(current_->ranges(), [](const auto& entry) {
+           const LoadedModule* module = entry.second.value.module.get();
+           return module != nullptr && module->inode != 0 && !module->is_system_file();
+         }) > 1;
+}
+
+void AddressSpace::Map(MappedRange range, bool keep_history) {
   const int64_t now_ns = range.value.since_ns;
-  current_->Assign(std::move(range), [&](MappedRange covered) {
+  OwnRanges().Assign(std::move(range), [&](MappedRange covered) {
     ++version_;
     if (keep_history) history_.push_back({std::move(covered), now_ns});
   });
@@ -53,7 +79,7 @@ void AddressSpace::Map(MappedRange range, bool keep_history) {
 
 const MappedRange* AddressSpace::Find(RuntimeAddress address, int64_t time_ns) const {
   const MappedRange* range = current_->Find(address);
-  if (range == nullptr || range->value.since_ns <= time_ns) return range;
+  if (range != nullptr && range->value.since_ns <= time_ns) return range;
   for (const auto& [old, until_ns] : history_) {
     if (old.Contains(address) && old.value.since_ns <= time_ns && time_ns < until_ns) return &old;
   }

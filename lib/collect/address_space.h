@@ -17,6 +17,7 @@ struct Mapping {
   // Anonymous memory that holds a copy of the module's code, as laid out in memory.
   bool remapped = false;
   int64_t since_ns = 0;
+  uint64_t inode = 0;  // As the kernel reports it for the area itself.
 };
 using MappedRange = RangeMap<Mapping>::Range;
 
@@ -33,17 +34,22 @@ struct Code {
 // The range's module, if it has one, is described. Nothing if the file has no code there.
 std::optional<Code> CodeAt(const MappedRange& range, RuntimeAddress address);
 
-// The kernel does not report unmapping, so a range stays until another covers it. That is
-// harmless, as nothing runs there.
+// The kernel does not report unmapping, so a range stays until another covers it, or until
+// KeepOnly.
 class AddressSpace {
  public:
   // With `keep_history`, Find still answers for earlier times, until ForgetHistory.
   void Map(MappedRange range, bool keep_history);
+  // Drops the ranges that `areas` do not bear out. Find still has them for times before `until_ns`.
+  void KeepOnly(const std::vector<MemoryArea>& areas, int64_t until_ns);
   void ForgetHistory() { history_.clear(); }
 
   // Valid until the next Map.
   const MappedRange* Find(RuntimeAddress address, int64_t time_ns) const;
   bool HasFileCodeIn(RuntimeAddress start, RuntimeAddress end) const;
+  // Whether it has several modules outside the system's folders, and so one that it may unload.
+  bool HasPrivateLibraries() const;
+  size_t size() const { return current_->ranges().size(); }
   // Widens generated code up to the modules on either side.
   void WidenToNeighbours(Code& generated) const;
 
@@ -57,6 +63,8 @@ class AddressSpace {
     MappedRange range;
     int64_t until_ns;
   };
+
+  RangeMap<Mapping>& OwnRanges();
 
   std::shared_ptr<RangeMap<Mapping>> current_ = std::make_shared<RangeMap<Mapping>>();
   std::vector<Replaced> history_;

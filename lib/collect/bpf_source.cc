@@ -1,9 +1,11 @@
 // Samples that the BPF program takes. Its events belong to CPUs, not to tasks: a task's own event
 // would start its period afresh in each new process, and so miss much of the brief ones.
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "bpf/sampler.h"
+#include "lib/base/units.h"
 #include "lib/collect/sample_source.h"
 #include "lib/kernel/procfs.h"
 #include "lib/kernel/sampler_program.h"
@@ -13,6 +15,7 @@ namespace {
 
 // Each costs a copy of a stack, and a few of those cost as much as waking.
 constexpr uint32_t kUnfinishedBeforeWakeup = 3;
+constexpr size_t kRecordWakeupBytes = 32 * kKiB;
 
 uint32_t NewSerial() {
   static uint32_t last = 0;
@@ -38,7 +41,10 @@ class BpfSource : public SampleSource {
   absl::Status Open(const RecordingSpec& spec, size_t buffer_bytes) {
     perf_event_attr output = SilentEvent(PERF_COUNT_SW_BPF_OUTPUT);
     output.sample_type = PERF_SAMPLE_RAW;
-    RETURN_IF_ERROR(OpenRings(output, {}, buffer_bytes, buffer_bytes));
+    RingPlan plan{.sample_owner = output, .sample_bytes = buffer_bytes};
+    // An interrupt for each record would slow the programs that keep changing their generated code.
+    if (program_->watches_mappings()) plan.record_wakeup_bytes = kRecordWakeupBytes;
+    RETURN_IF_ERROR(OpenRings(plan));
     output.wakeup_events = kUnfinishedBeforeWakeup;
     const PerfScope scope{.cgroup = spec.target.cgroup.get()};
     for (const Cpu& cpu : cpus()) {
@@ -53,7 +59,13 @@ class BpfSource : public SampleSource {
       RETURN_IF_ERROR(ListenToProcesses(scope, cpu));
       hl_cookie cookie = cookie_;
       for (const Event& event : spec.events) {
-        ASSIGN_OR_RETURN(const perf_event_attr attribute, SamplingAttribute(event, spec.rate));
+        ASSIGN_OR_RETURN(perf_event_attr attribute, SamplingAttribute(event, spec.rate));
+        // The kernel's own period would count the events of tasks out of scope too, and could keep
+        // in step with them.
+        if (event.type == PERF_TYPE_SOFTWARE && !event.is_clock() && !attribute.freq) {
+          program_->buffer(index(), cpu.number).period[cookie.parts.event] =
+              std::exchange(attribute.sample_period, 1);
+        }
         ASSIGN_OR_RETURN(const OpenEvent* opened,
                          OpenSampledEvent(attribute, scope, cpu, cookie.parts.event, event.name));
         ASSIGN_OR_RETURN(links_.emplace_back(), program_->Attach(opened->fd, cookie));
@@ -72,6 +84,16 @@ class BpfSource : public SampleSource {
     if (const absl::StatusOr<Fd> process = OpenProcess(pid); process.ok() && overhears()) {
       Follow(*process, pid).IgnoreError();
     }
+  }
+
+  bool MissesCpus() override {
+    const std::vector<int> online = OnlineCpus().value_or(std::vector<int>());
+    return std::ranges::any_of(online, [&](int number) {
+      const auto cpu = std::ranges::lower_bound(cpus(), number, {}, &Cpu::number);
+      if (cpu == cpus().end() || cpu->number != number) return true;
+      const uint64_t enabled_ns = ReadEvent(cpu->samples.event()).enabled_ns;
+      return enabled_ns == ReadEvent(cpu->samples.event()).enabled_ns;
+    });
   }
 
   bool overhears() const override { return cookie_.parts.serial != 0; }

@@ -12,12 +12,15 @@
 #include "absl/strings/str_cat.h"
 #include "lib/collect/recorder.h"
 #include "lib/kernel/procfs.h"
+#include "lib/symbols/worker_process.h"
 
 namespace hotline {
 namespace {
 
 // Less is the jitter of reading two clocks.
 constexpr int64_t kClockStep = 10 * kMillisecond;
+// The bell rings as a mapping is made, and perf writes its record just after.
+constexpr int64_t kAfterCodeBell = 2 * kMillisecond;
 
 }  // namespace
 
@@ -46,7 +49,8 @@ class Collector::Loop {
   }
 
   absl::StatusOr<std::shared_ptr<Recording>> Start(RecordingSpec spec) {
-    RETURN_IF_ERROR(CheckProcIsOurs());
+    RETURN_IF_ERROR(CheckNamespaces());
+    RETURN_IF_ERROR(FindWorkerExecutable().status());
     if (spec.events.empty() || spec.events.size() > HL_MAX_EVENTS) {
       return absl::InvalidArgumentError(
           absl::StrCat("a recording takes from 1 to ", int{HL_MAX_EVENTS}, " events"));
@@ -103,6 +107,7 @@ class Collector::Loop {
     if (services_.program != nullptr) return absl::OkStatus();
     ASSIGN_OR_RETURN(services_.program, SamplerProgram::Load());
     services_.kernel_tables = std::make_unique<KernelTables>(services_.program.get());
+    Watch(services_.program->code_bell());
     return absl::OkStatus();
   }
 
@@ -136,8 +141,10 @@ class Collector::Loop {
   // Says by when to call again.
   int64_t StepRecorders() {
     int64_t deadline_ns = MonotonicNs() + (services_.modules.size() > 0 ? kSecond : kHour);
+    const bool new_code = services_.program != nullptr && services_.program->SilenceCodeBell();
     for (std::unique_ptr<Recorder>& recorder : recorders_) {
       if (recorder == nullptr) continue;
+      if (new_code) deadline_ns = std::min(deadline_ns, MonotonicNs() + kAfterCodeBell);
       if (const std::optional<int64_t> next_ns = recorder->Step()) {
         deadline_ns = std::min(deadline_ns, *next_ns);
         continue;

@@ -34,6 +34,8 @@ bool Ingest::HasWaitingSamplesFrom(int64_t time_ns) const {
 void Ingest::OnRecord(const ProcessRecord& record) {
   if (const auto* code = std::get_if<KernelCodeChanged>(&record.change)) {
     resolver_.OnKernelCode(*code, record.time_ns);
+  } else if (std::holds_alternative<RecordsLost>(record.change)) {
+    processes_.MarkStale(record.time_ns);
   } else {
     processes_.Apply(record);
   }
@@ -92,10 +94,7 @@ void Ingest::OnLoss(uint16_t event, uint16_t cpu, LossColumn kind, int64_t amoun
   stretch_->AddLoss(event, cpu, kind, amount);
   if (kind == kLostSamples) totals_.lost += amount;
   if (kind == kShortenedStacks) totals_.shortened += amount;
-  if (kind == kLostProcessRecords) {
-    totals_.lost_process_records += amount;
-    processes_.MarkStale();
-  }
+  if (kind == kLostProcessRecords) totals_.lost_process_records += amount;
 }
 
 }  // namespace hotline

@@ -66,7 +66,9 @@ struct LiveProcess : std::enable_shared_from_this<LiveProcess> {
 
   AddressSpace space;
   int64_t space_read_ns = 0;    // When /proc was last asked.
-  bool space_is_stale = false;  // Records were lost.
+  size_t space_size_read = 0;   // How many ranges there were then.
+  bool space_is_stale = false;  // Records were lost,
+  int64_t space_stale_ns = 0;   // from this time.
   std::shared_ptr<JitCode> jit;
   // Some samples wait for tables, and will need the mappings of their time.
   bool has_waiting_samples = false;

@@ -18,7 +18,7 @@ namespace {
 // Long enough for a build to find its compiler's tables again, and short because an open file
 // keeps its filesystem from being unmounted.
 constexpr int64_t kKeepUnused = 10 * kSecond;
-// Nobody unmounts /usr, and the next recording will most likely need its C library too.
+// The next recording will most likely need the C library too.
 constexpr int64_t kKeepUnusedSystemFile = kMinute;
 
 constexpr int64_t kMaxCopiedFile = 16 * kMiB;
@@ -43,14 +43,10 @@ bool IsElf(const Fd& file) {
          absl::string_view(magic.data(), magic.size()) == ELFMAG;
 }
 
-bool IsSystemFile(absl::string_view path) {
-  return absl::StartsWith(path, "/usr/") || absl::StartsWith(path, "/lib");
-}
-
 // An open descriptor outlives a deletion or a rename, but not `cp` over the file once its process
-// has exited. Package managers never do that.
-bool MayBeOverwritten(absl::string_view path) {
-  return !IsSystemFile(path) && !absl::StartsWith(path, "/memfd:");
+// has exited.
+bool MayBeOverwritten(const LoadedModule& module) {
+  return !module.is_system_file() && !module.source.path.starts_with("/memfd:");
 }
 
 std::shared_ptr<LoadedModule> UnreadableModule(const MappedFile& file, absl::string_view why) {
@@ -112,15 +108,16 @@ std::shared_ptr<LoadedModule> ModuleRegistry::Acquire(const MemoryArea& area,
   if (area.file.path == "[vdso]") return AcquireVdso(area);
   if (IsAnonymous(area.file)) return nullptr;
 
+  std::string path = PathOf(area.file);
   Fd file;
   struct stat info{};
-  auto known = modules_.find(FileId(area.file.device, area.file.inode));
+  auto known = modules_.find(FileId(area.file.device, area.file.inode, path));
   if (known == modules_.end()) {
     absl::StatusOr<Fd> opened = OpenMappedFile(area, mapper);
     if (!opened.ok()) return UnreadableModule(area.file, opened.status().message());
     file = *std::move(opened);
     fstat(file.get(), &info);
-    known = modules_.find(FileId(info.st_dev, info.st_ino));
+    known = modules_.find(FileId(info.st_dev, info.st_ino, path));
   } else {
     fstat(known->second.module->source.file.get(), &info);
   }
@@ -133,7 +130,7 @@ std::shared_ptr<LoadedModule> ModuleRegistry::Acquire(const MemoryArea& area,
   // Some runtimes map their code twice, through a file, to keep it from being writable.
   if ((info.st_nlink == 0 || !area.executable) && !IsElf(file)) return nullptr;
   if (WrittenSince(info, mapper)) return UnreadableModule(area.file, kRewritten);
-  return Register(std::move(file), info, PathOf(area.file), mapper);
+  return Register(std::move(file), info, std::move(path), mapper);
 }
 
 std::shared_ptr<LoadedModule> ModuleRegistry::AcquireVdso(const MemoryArea& area) {
@@ -156,10 +153,10 @@ std::shared_ptr<LoadedModule> ModuleRegistry::Register(Fd file, const struct sta
   module->stamp = StampOf(info);
   module->inode = info.st_ino;
 
-  Entry& entry = modules_[FileId(info.st_dev, info.st_ino)];
+  Entry& entry = modules_[FileId(info.st_dev, info.st_ino, module->source.path)];
   if (entry.module != nullptr) Retire(entry);
   entry = {.module = module, .used_ns = MonotonicNs()};
-  if (MayBeOverwritten(module->source.path) && info.st_size <= kMaxCopiedFile &&
+  if (MayBeOverwritten(*module) && info.st_size <= kMaxCopiedFile &&
       copied_bytes_ + info.st_size <= kMaxCopiedBytes) {
     entry.copied_bytes = info.st_size;
     copied_bytes_ += info.st_size;
@@ -211,7 +208,7 @@ void ModuleRegistry::Sweep(int64_t now_ns) {
   absl::erase_if(modules_, [&](auto& item) {
     Entry& entry = item.second;
     if (entry.module.use_count() > 1) entry.used_ns = now_ns;
-    const bool is_system = IsSystemFile(entry.module->source.path);
+    const bool is_system = entry.module->is_system_file();
     if (now_ns - entry.used_ns < (is_system ? kKeepUnusedSystemFile : kKeepUnused)) return false;
     Retire(entry);
     return true;

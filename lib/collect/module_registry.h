@@ -7,7 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -23,6 +23,11 @@ uint64_t NewCodeSerial();
 
 struct LoadedModule : std::enable_shared_from_this<LoadedModule> {
   enum class State : uint8_t { kOpened, kDescribing, kDescribed };
+
+  // Package managers replace such a file and never overwrite it, and nobody unmounts it.
+  bool is_system_file() const {
+    return source.path.starts_with("/usr/") || source.path.starts_with("/lib");
+  }
 
   const uint64_t serial = NewCodeSerial();
   // These three do not change once the registry has given the module out, so the lanes read them.
@@ -65,7 +70,8 @@ class ModuleRegistry {
     int64_t used_ns = 0;
     int64_t copied_bytes = 0;
   };
-  using FileId = std::pair<dev_t, uint64_t>;
+  // With the path, because a module is known by the name under which it was mapped.
+  using FileId = std::tuple<dev_t, uint64_t, std::string>;
 
   std::shared_ptr<LoadedModule> AcquireVdso(const MemoryArea& area);
   std::shared_ptr<LoadedModule> Register(Fd file, const struct stat& info, std::string path,

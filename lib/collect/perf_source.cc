@@ -33,7 +33,7 @@ class PerfSource : public SampleSource {
       buffer_bytes = std::max(buffer_bytes, std::min(kCopyBufferFactor * buffer_bytes,  //
                                                      kMaxCopyBuffer));
     }
-    RETURN_IF_ERROR(OpenRings(SilentEvent(), {0}, buffer_bytes, kWakeupBytes));
+    RETURN_IF_ERROR(OpenRings({SilentEvent(), {0}, buffer_bytes, kWakeupBytes}));
     if (!spec.target.processes.empty()) return absl::OkStatus();
     return OpenEvents({.cgroup = spec.target.cgroup.get()});
   }

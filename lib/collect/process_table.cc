@@ -18,6 +18,7 @@ constexpr int64_t kKeepExited = 2 * kSecond;
 constexpr int64_t kDetailsLifetime = 10 * kSecond;
 constexpr int64_t kBetweenSpaceReads = kSecond;
 constexpr int64_t kBetweenExistenceChecks = 30 * kSecond;
+constexpr size_t kRangesWorthPruning = 256;
 
 // Programs move their code onto anonymous huge pages, to spare the TLB. That memory then lies
 // between parts of the file. This gives the part at the file's start, if `code` is such memory.
@@ -110,13 +111,17 @@ void ProcessTable::ReadDetails(LiveProcess& process, pid_t tid, int64_t time_ns)
   ChangeDetails(process, std::move(details));
 }
 
-void ProcessTable::ReadSpace(LiveProcess& process) {
+void ProcessTable::ReadSpace(LiveProcess& process, Reading reading) {
   process.space_is_stale = false;
   process.space_read_ns = MonotonicNs();
   if (process.is_launcher) return;
   const pid_t tid = process.RunningThread();
-  const std::vector<MemoryArea> areas = ReadMemoryAreas(tid);
-  if (IsOvertaken(process.pid)) return;
+  std::vector<MemoryArea> areas = ReadMemoryAreas(tid);
+  if (IsOvertaken(process.pid)) areas.clear();
+  const bool after_loss = reading == Reading::kAfterLoss;
+  if (after_loss || (reading == Reading::kPrune && !areas.empty())) {
+    process.space.KeepOnly(areas, after_loss ? process.space_stale_ns : MonotonicNs());
+  }
   // These came after the samples that are being handled, and their own records will follow.
   RangeMap<bool> too_new;
   for (const ProcessRecord& record : source_->UpcomingRecords()) {
@@ -125,8 +130,10 @@ void ProcessTable::ReadSpace(LiveProcess& process) {
     too_new.Assign({area->start, area->end, true}, [](const auto&) {});
   }
   for (const MemoryArea& area : areas) {
-    if (area.executable && too_new.Find(area.start) == nullptr) Map(process, tid, 0, area, areas);
+    if (!area.executable || too_new.Find(area.start) != nullptr) continue;
+    Map(process, tid, after_loss ? process.space_read_ns : 0, area, areas);
   }
+  process.space_size_read = process.space.size();
 }
 
 void ProcessTable::Map(LiveProcess& process, pid_t tid, int64_t time_ns, const MemoryArea& area,
@@ -147,6 +154,7 @@ void ProcessTable::Map(LiveProcess& process, pid_t tid, int64_t time_ns, const M
   if (const MemoryArea* file = is_load ? nullptr : StartOfFileAround(area, around)) {
     mapping = {services_->modules.Acquire(*file, mapper), file->start, true, time_ns};
   }
+  mapping.inode = area.file.inode;
   // Its root directory and its PID must be learnt while it lives.
   if (mapping.module == nullptr) process.Jit(&services_->tables);
 
@@ -195,6 +203,8 @@ void ProcessTable::OnFork(const ProcessRecord& record, const TaskForked& forked)
   child.details.name = name;
   child.space = parent->space.Share();
   child.space_is_stale = parent->space_is_stale;
+  child.space_stale_ns = parent->space_stale_ns;
+  child.space_size_read = parent->space_size_read;
   child.threads[record.pid].name = std::move(name);
 }
 
@@ -249,7 +259,7 @@ LiveProcess& ProcessTable::ProcessOf(RawSample& sample) {
            : sample.has_user_stack() && process->image != 0 && process->image != sample.image);
   if (process == nullptr || is_other_image) process = &Discover(sample.pid);
   if (process->is_launcher) return *process;
-  if (process->space_is_stale) ReadSpace(*process);
+  if (process->space_is_stale) ReadSpace(*process, Reading::kAfterLoss);
   if (const auto [thread, is_new] = process->threads.try_emplace(sample.tid); is_new) {
     const std::optional<TaskStat> stat = ReadTaskStat(sample.pid, sample.tid);
     thread->second.name = stat ? stat->name : process->details.name;
@@ -276,8 +286,10 @@ LiveProcess& ProcessTable::ProcessOf(RawSample& sample) {
   return *process;
 }
 
-void ProcessTable::MarkStale() {
-  for (const auto& [pid, process] : processes_) process->space_is_stale = true;
+void ProcessTable::MarkStale(int64_t time_ns) {
+  for (const auto& [pid, process] : processes_) {
+    if (!std::exchange(process->space_is_stale, true)) process->space_stale_ns = time_ns;
+  }
 }
 
 void ProcessTable::Sweep(int64_t now_ns) {
@@ -287,6 +299,13 @@ void ProcessTable::Sweep(int64_t now_ns) {
   absl::erase_if(processes_, [&](const auto& entry) {
     LiveProcess& process = *entry.second;
     if (process.has_waiting_samples) return false;
+    process.space.ForgetHistory();
+    // A library that has been unloaded should not keep its file system busy.
+    if (!process.HasExited() && !process.space_is_stale &&
+        (process.space.size() > (2 * process.space_size_read) + kRangesWorthPruning ||
+         (check_existence && process.space.HasPrivateLibraries()))) {
+      ReadSpace(process, Reading::kPrune);
+    }
     absl::erase_if(process.threads, [&](auto& item) {
       int64_t& exit_ns = item.second.exit_ns;
       if (check_existence && exit_ns == 0 && tgkill(process.pid, item.first, 0) != 0 &&

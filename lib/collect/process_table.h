@@ -25,8 +25,8 @@ class ProcessTable {
   LiveProcess& ProcessOf(RawSample& sample);
 
   // Records were lost, so any process may have changed.
-  void MarkStale();
-  // Forgets what has exited.
+  void MarkStale(int64_t time_ns);
+  // Forgets what has exited or been unmapped.
   void Sweep(int64_t now_ns);
   size_t size() const { return processes_.size(); }
 
@@ -37,10 +37,16 @@ class ProcessTable {
   void OnExec(const ProcessRecord& record, const std::string& name);
   void OnMap(LiveProcess& process, const ProcessRecord& record, const MemoryArea& area);
 
-  // `around` is all of the process's memory, where that is at hand.
+  // `time_ns` is 0 for an area that has always been there. `around` is all of the process's memory,
+  // where that is at hand.
   void Map(LiveProcess& process, pid_t tid, int64_t time_ns, const MemoryArea& area,
            const std::vector<MemoryArea>& around);
-  void ReadSpace(LiveProcess& process);
+  enum class Reading : uint8_t {
+    kComplete,   // Add what is missing.
+    kPrune,      // Drop what has been unmapped, too.
+    kAfterLoss,  // The same, and as the changes have no known time, doubt all earlier samples.
+  };
+  void ReadSpace(LiveProcess& process, Reading reading = Reading::kComplete);
   void ReadDetails(LiveProcess& process, pid_t tid, int64_t time_ns);
   // Whether /proc may already describe another program than the one that the records have reached.
   bool IsOvertaken(pid_t pid) const;

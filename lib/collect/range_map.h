@@ -38,7 +38,12 @@ class RangeMap {
     Insert(std::move(range));
   }
 
-  // Valid until the next Assign.
+  template <typename Predicate>
+  void EraseIf(Predicate goes) {
+    absl::erase_if(ranges_, [&](const auto& entry) { return goes(entry.second); });
+  }
+
+  // Valid until the next change.
   const Range* Find(RuntimeAddress address) const {
     const auto next = ranges_.upper_bound(address);
     return next != ranges_.end() && next->second.Contains(address) ? &next->second : nullptr;

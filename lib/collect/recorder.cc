@@ -7,6 +7,7 @@
 #include "lib/base/channel.h"
 #include "lib/base/units.h"
 #include "lib/collect/target.h"
+#include "lib/kernel/cgroup.h"
 #include "lib/store/data_folder.h"
 
 namespace hotline {
@@ -77,6 +78,12 @@ void Recorder::WriteLoads(absl::Span<const ModuleBuffer::Record> records) {
   recording_->Announce(synced_);
 }
 
+void Recorder::EndEarly(absl::string_view why) {
+  if (sampling_ == Sampling::kOver) return;
+  early_end_ = absl::OutOfRangeError(why);
+  switch_ns_ = 0;
+}
+
 void Recorder::SwitchSampling(int64_t now_ns, bool stop) {
   if (sampling_ == Sampling::kOver || (!stop && now_ns < switch_ns_)) return;
   sampling_ = sampling_ == Sampling::kNotYet && !stop ? Sampling::kOn : Sampling::kOver;
@@ -96,12 +103,14 @@ std::optional<int64_t> Recorder::Step() {
     return std::nullopt;
   }
   const int64_t now_ns = MonotonicNs();
-  SwitchSampling(now_ns, requests.stop);
+  SwitchSampling(now_ns, requests.stop || !early_end_.ok());
   ingest_.Drain(*stretches_.back());
 
   if (now_ns >= next_sweep_ns_) {
     next_sweep_ns_ = now_ns + kSecond;
     ingest_.processes().Sweep(now_ns);
+    if (spec_.target.cgroup.valid() && IsRemoved(spec_.target.cgroup))
+      EndEarly("its cgroup was removed");
   }
   if (now_ns >= early_names_ns_) {
     stretches_.back()->frames().RequestNames();
@@ -114,7 +123,7 @@ std::optional<int64_t> Recorder::Step() {
   const bool ended = flush_ && ContinueFlush(now_ns, requests);
   recording_->SetTotals(ingest_.totals());
   if (!ended) return NextDeadline(now_ns);
-  recording_->Announce(synced_, absl::OkStatus());
+  recording_->Announce(synced_, early_end_);
   return std::nullopt;
 }
 
@@ -126,6 +135,7 @@ void Recorder::BeginFlush(int64_t now_ns, const Recording::Requests& requests) {
   flush_ = Flush{now_ns, now_ns + wait_ns, requests.syncs, is_last};
   next_flush_ns_ = is_last ? now_ns : now_ns + flush_interval_ns_;
   ingest_.CountLosses(*stretches_.back());
+  if (!is_last && source_->MissesCpus()) EndEarly("a CPU came online, and is not sampled");
 }
 
 bool Recorder::IsSettled() {

@@ -43,6 +43,7 @@ class Recorder : private ModuleBuffer::Owner {
   void WriteLoads(absl::Span<const ModuleBuffer::Record> records) override;
 
   void SwitchSampling(int64_t now_ns, bool stop);
+  void EndEarly(absl::string_view why);
   void BeginStretch();
   void BeginFlush(int64_t now_ns, const Recording::Requests& requests);
   // These say whether the recording has ended.
@@ -65,6 +66,7 @@ class Recorder : private ModuleBuffer::Owner {
 
   Sampling sampling_ = Sampling::kNotYet;
   int64_t switch_ns_ = 0;  // When sampling next starts or ends by itself.
+  absl::Status early_end_;
   std::optional<Flush> flush_;
   uint64_t synced_ = 0;
   int64_t next_flush_ns_ = 0;

@@ -4,6 +4,16 @@
 
 namespace hotline {
 
+RecordingTotals& RecordingTotals::operator+=(const RecordingTotals& other) {
+  samples += other.samples;
+  cut += other.cut;
+  lost += other.lost;
+  shortened += other.shortened;
+  lost_process_records += other.lost_process_records;
+  walked_in_kernel += other.walked_in_kernel;
+  return *this;
+}
+
 Recording::News Recording::TakeNews() {
   news_bell_.Silence();
   const std::scoped_lock lock(mutex_);
@@ -69,7 +79,7 @@ void Recording::SetStretchPrefix(std::string prefix) {
 void Recording::Announce(uint64_t synced, std::optional<absl::Status> end) {
   const std::scoped_lock lock(mutex_);
   news_.synced = synced;
-  news_.end = std::move(end);
+  if (end) news_.end = std::move(end);
   news_bell_.Ring();
 }
 

@@ -22,6 +22,8 @@ struct RecordingTotals {
   int64_t shortened = 0;
   int64_t lost_process_records = 0;
   int64_t walked_in_kernel = 0;
+
+  RecordingTotals& operator+=(const RecordingTotals& other);
 };
 
 class Recording : public ChunkSink {
@@ -36,7 +38,8 @@ class Recording : public ChunkSink {
     std::string stretch_prefix;  // Of the files that are being written now.
     // With these chunks, all that came before this RequestSync is written.
     uint64_t synced = 0;
-    std::optional<absl::Status> end;  // No more chunks will come.
+    // No more chunks will come. OutOfRange if it is whole, but ended before it was meant to.
+    std::optional<absl::Status> end;
   };
 
   struct Requests {

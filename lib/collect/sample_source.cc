@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kMinRingBytes = 64 * kKiB;
 constexpr size_t kRecordRingBytes = 1 * kMiB;
+constexpr size_t kLargestRecord = 5 * kKiB;  // A mapping with the longest path.
 
 absl::StatusOr<PerfRing> OpenRing(perf_event_attr owner, PerfScope scope, int cpu, size_t bytes,
                                   size_t wakeup_bytes) {
@@ -23,28 +24,28 @@ absl::StatusOr<PerfRing> OpenRing(perf_event_attr owner, PerfScope scope, int cp
 
 }  // namespace
 
-absl::Status SampleSource::OpenRings(perf_event_attr ring_owner, PerfScope owner_scope,
-                                     size_t sample_bytes, size_t wakeup_bytes) {
+absl::Status SampleSource::OpenRings(RingPlan plan) {
   ASSIGN_OR_RETURN(const std::vector<int> numbers, OnlineCpus());
   size_t record_bytes = kRecordRingBytes;
   while (cpus_.size() < numbers.size()) {
     const int number = numbers[cpus_.size()];
-    // Each record wakes us, so that a file is opened before its process can exit and delete it.
-    absl::StatusOr<PerfRing> records = OpenRing(SilentEvent(), {0}, number, record_bytes, 1);
-    absl::StatusOr<PerfRing> samples =
-        records.ok() ? OpenRing(ring_owner, owner_scope, number, sample_bytes, wakeup_bytes)
-                     : records.status();
+    absl::StatusOr<PerfRing> records =
+        OpenRing(SilentEvent(), {0}, number, record_bytes, plan.record_wakeup_bytes);
+    absl::StatusOr<PerfRing> samples = records.ok()
+                                           ? OpenRing(plan.sample_owner, plan.owner_scope, number,
+                                                      plan.sample_bytes, plan.sample_wakeup_bytes)
+                                           : records.status();
     if (samples.ok()) {
       cpus_.push_back({number, *std::move(records), *std::move(samples)});
       continue;
     }
     // An ordinary user may lock only so much memory.
-    if (!absl::IsPermissionDenied(samples.status()) || sample_bytes <= kMinRingBytes) {
+    if (!absl::IsPermissionDenied(samples.status()) || plan.sample_bytes <= kMinRingBytes) {
       return samples.status();
     }
     cpus_.clear();
-    sample_bytes /= 2;
-    record_bytes = std::clamp(sample_bytes / 8, kMinRingBytes, kRecordRingBytes);
+    plan.sample_bytes /= 2;
+    record_bytes = std::clamp(plan.sample_bytes / 8, kMinRingBytes, kRecordRingBytes);
   }
   return absl::OkStatus();
 }
@@ -93,13 +94,20 @@ const std::deque<ProcessRecord>& SampleSource::UpcomingRecords() {
   const size_t known = upcoming_.size();
   for (Cpu& cpu : cpus_) {
     cpu.records.Refresh();
+    // The kernel tells of a loss only with the next record that fits, which is too late for the
+    // samples in between.
+    const bool is_full = cpu.records.unread() + kLargestRecord > cpu.records.capacity();
+    int64_t last_ns = 0;
     for (auto bytes = cpu.records.Next(); !bytes.empty(); bytes = cpu.records.Next()) {
       records_were_lost_ |= HeaderOf(bytes).type == PERF_RECORD_LOST;
       std::optional<ProcessRecord> record = ParseProcessRecord(bytes);
-      if (record && (record->pid > 0 || HeaderOf(bytes).type == PERF_RECORD_KSYMBOL)) {
+      if (!record) continue;
+      last_ns = record->time_ns;
+      if (record->pid > 0 || HeaderOf(bytes).type == PERF_RECORD_KSYMBOL) {
         upcoming_.push_back(*std::move(record));
       }
     }
+    if (is_full) upcoming_.push_back({.time_ns = last_ns, .change = RecordsLost{}});
     cpu.records.Release();
   }
   if (upcoming_.size() > known) std::ranges::stable_sort(upcoming_, {}, &ProcessRecord::time_ns);
@@ -157,7 +165,7 @@ void SampleSource::Drain(Consumer& consumer) {
 
 void SampleSource::CountLostRecords(Consumer& consumer) {
   for (OpenEvent& listener : listeners_) {
-    const uint64_t before = std::exchange(listener.lost, LostRecords(listener.fd));
+    const uint64_t before = std::exchange(listener.lost, ReadEvent(listener.fd).lost);
     if (listener.lost <= before) continue;
     consumer.OnLoss(0, listener.cpu, kLostProcessRecords,
                     static_cast<int64_t>(listener.lost - before));
@@ -166,7 +174,7 @@ void SampleSource::CountLostRecords(Consumer& consumer) {
 
 void SampleSource::CountLostSamples(Consumer& consumer) {
   for (auto& [id, event] : events_) {
-    const uint64_t before = std::exchange(event.lost, LostRecords(event.fd));
+    const uint64_t before = std::exchange(event.lost, ReadEvent(event.fd).lost);
     if (event.lost <= before) continue;
     consumer.OnLoss(event.event, event.cpu, kLostSamples,
                     static_cast<int64_t>(event.lost - before));

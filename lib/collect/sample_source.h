@@ -48,6 +48,9 @@ class SampleSource {
   // The records that the kernel has written by now and Drain has not given yet.
   const std::deque<ProcessRecord>& UpcomingRecords();
 
+  // Whether a CPU has come online that the events do not cover. Ask rarely.
+  virtual bool MissesCpus() { return false; }
+
   // One of these becomes readable when it is time to drain.
   std::vector<int> WakeupFds() const;
 
@@ -69,10 +72,17 @@ class SampleSource {
     int64_t throttled_since_ns = 0;
   };
 
-  // The rings belong to events made from `ring_owner`, in `owner_scope`. A ring of samples
-  // wakes us after `wakeup_bytes`, or a quarter of it if that is less.
-  absl::Status OpenRings(perf_event_attr ring_owner, PerfScope owner_scope, size_t sample_bytes,
-                         size_t wakeup_bytes);
+  struct RingPlan {
+    perf_event_attr sample_owner;  // The event that a ring of samples belongs to.
+    PerfScope owner_scope;
+    size_t sample_bytes = 0;
+    // A ring wakes us after so much, or after a quarter of it if that is less.
+    size_t sample_wakeup_bytes = SIZE_MAX;
+    // By default each record does, so that a file is opened before its process can delete it.
+    size_t record_wakeup_bytes = 1;
+  };
+
+  absl::Status OpenRings(RingPlan plan);
   absl::Status ListenToProcesses(PerfScope scope, const Cpu& cpu);
   // The event is off. The reference lasts until the next call.
   absl::StatusOr<OpenEvent*> OpenSampledEvent(perf_event_attr attribute, PerfScope scope,

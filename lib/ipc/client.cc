@@ -4,12 +4,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "lib/base/clock.h"
+#include "lib/base/units.h"
 
 namespace hotline {
 namespace {
 
 // Longer than the daemon waits for names before it answers without them.
 constexpr int64_t kMaxFirstReplyWait = kMinute;
+constexpr int64_t kMaxStatusWait = 10 * kSecond;
 
 }  // namespace
 
@@ -29,11 +31,17 @@ absl::StatusOr<Fd> ConnectToDaemon(const std::string& socket_path) {
 }
 
 absl::StatusOr<Received<wire::Reply>> Ask(const Fd& daemon, const wire::Request& request,
-                                          absl::Span<const int> fds) {
+                                          absl::Span<const int> fds, int interruption) {
   // A daemon that refuses us closes at once, and has said why.
   const absl::Status sent = SendRequest(daemon, request, fds);
   if (!sent.ok() && !absl::IsUnavailable(sent)) return sent;
-  return ReceiveReply(daemon, MonotonicNs() + kMaxFirstReplyWait);
+  const int64_t wait_ns = request.has_status() ? kMaxStatusWait : kMaxFirstReplyWait;
+  const std::optional<size_t> input =
+      WaitForInput({daemon.get(), interruption}, static_cast<int>(wait_ns / kMillisecond));
+  if (input == 0) return ReceiveReply(daemon, MonotonicNs() + wait_ns);
+  if (input) return absl::CancelledError("interrupted before the collector had answered");
+  return absl::DeadlineExceededError(absl::StrCat(
+      "the daemon has not answered in ", FormatDuration(wait_ns), "; is it stopped or stuck?"));
 }
 
 absl::StatusOr<wire::DaemonStatus> AskStatus(const std::string& socket_path) {

@@ -10,9 +10,10 @@ namespace hotline {
 // Unavailable if no daemon listens there.
 absl::StatusOr<Fd> ConnectToDaemon(const std::string& socket_path);
 
-// Sends the request that opens a conversation, and gives the first reply.
+// Sends the request that opens a conversation, and gives the first reply. The wait for it ends
+// if `interruption` becomes readable.
 absl::StatusOr<Received<wire::Reply>> Ask(const Fd& daemon, const wire::Request& request,
-                                          absl::Span<const int> fds = {});
+                                          absl::Span<const int> fds = {}, int interruption = -1);
 
 absl::StatusOr<wire::DaemonStatus> AskStatus(const std::string& socket_path);
 

@@ -2,6 +2,7 @@
 
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -25,6 +26,10 @@ absl::StatusOr<Fd> OpenCgroup(const std::string& path) {
   }
   return absl::NotFoundError(
       absl::StrCat("there is no cgroup ", path, "; give its path as /proc/PID/cgroup shows it"));
+}
+
+bool IsRemoved(const Fd& cgroup) {
+  return faccessat(cgroup.get(), "cgroup.procs", F_OK, 0) != 0 && errno == ENOENT;
 }
 
 std::vector<pid_t> ListCgroupProcesses(const Fd& cgroup) {

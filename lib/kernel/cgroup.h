@@ -13,6 +13,9 @@ namespace hotline {
 // `path` is the cgroup's folder, or its path within the hierarchy, as /proc/PID/cgroup shows it.
 absl::StatusOr<Fd> OpenCgroup(const std::string& path);
 
+// One that is made again under the same name is another.
+bool IsRemoved(const Fd& cgroup);
+
 // Those in the cgroups below it too.
 std::vector<pid_t> ListCgroupProcesses(const Fd& cgroup);
 

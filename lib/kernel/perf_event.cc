@@ -43,7 +43,7 @@ absl::StatusOr<Fd> OpenPerfEvent(perf_event_attr attribute, PerfScope scope, int
                                  absl::string_view name) {
   attribute.use_clockid = 1;
   attribute.clockid = CLOCK_MONOTONIC;
-  attribute.read_format = PERF_FORMAT_LOST;
+  attribute.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST;
   const bool by_cgroup = scope.cgroup >= 0;
   Fd event(static_cast<int>(
       syscall(SYS_perf_event_open, &attribute, by_cgroup ? scope.cgroup : scope.thread, cpu, -1,
@@ -79,12 +79,9 @@ uint64_t PerfEventId(const Fd& event) {
   return id;
 }
 
-uint64_t LostRecords(const Fd& event) {
-  struct {
-    uint64_t count;
-    uint64_t lost;
-  } reading{};
-  return read(event.get(), &reading, sizeof reading) == sizeof reading ? reading.lost : 0;
+EventReading ReadEvent(const Fd& event) {
+  EventReading reading;
+  return read(event.get(), &reading, sizeof reading) == sizeof reading ? reading : EventReading();
 }
 
 absl::StatusOr<std::vector<int>> OnlineCpus() {

@@ -17,7 +17,7 @@ struct PerfScope {
   int cgroup = -1;    // A descriptor of its folder.
 };
 
-// Times are of CLOCK_MONOTONIC, and the descriptor can be asked for LostRecords. `name` is for the
+// Times are of CLOCK_MONOTONIC, and the descriptor suits ReadEvent. `name` is for the
 // error, which says how to mend it.
 absl::StatusOr<Fd> OpenPerfEvent(perf_event_attr attribute, PerfScope scope, int cpu,
                                  absl::string_view name);
@@ -29,8 +29,13 @@ void SetEnabled(const Fd& event, bool enabled);
 absl::Status RedirectOutput(const Fd& event, const Fd& ring_owner);
 // What records of this event, and of the copies that tasks inherit, carry as their ID.
 uint64_t PerfEventId(const Fd& event);
-// How many of its records found the ring full, so far.
-uint64_t LostRecords(const Fd& event);
+
+struct EventReading {
+  uint64_t count = 0;
+  uint64_t enabled_ns = 0;  // It stands still for good once the event's CPU has gone offline.
+  uint64_t lost = 0;        // Records that found the ring full.
+};
+EventReading ReadEvent(const Fd& event);
 
 absl::StatusOr<std::vector<int>> OnlineCpus();
 

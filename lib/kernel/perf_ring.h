@@ -23,6 +23,7 @@ class RingReader {
   // Gives the kernel back the room of the records that have been read.
   void Release();
 
+  size_t unread() const { return head_ - tail_; }
   size_t capacity() const { return control_->data_size; }
 
  private:

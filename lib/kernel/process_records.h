@@ -46,11 +46,15 @@ struct KernelCodeChanged {
   std::string name;  // Empty if it went.
 };
 
+// From this time on, records of any process may be missing.
+struct RecordsLost {};
+
 struct ProcessRecord {
   int64_t time_ns = 0;
   pid_t pid = 0;  // 0 for a process outside our PID namespace.
   pid_t tid = 0;
-  std::variant<TaskForked, TaskNamed, MemoryArea, TaskExited, KernelCodeChanged> change;
+  std::variant<TaskForked, TaskNamed, MemoryArea, TaskExited, KernelCodeChanged, RecordsLost>
+      change;
 };
 
 }  // namespace hotline

@@ -57,11 +57,17 @@ std::vector<int64_t> NumbersAfter(absl::string_view text, absl::string_view key)
 
 }  // namespace
 
-absl::Status CheckProcIsOurs() {
-  const std::vector<int64_t> pids = NumbersAfter(ReadOrEmpty("/proc/self/status"), "NSpid");
-  if (pids.size() == 1) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      "/proc is not that of this PID namespace; mount it, as with unshare --mount-proc");
+absl::Status CheckNamespaces() {
+  if (NumbersAfter(ReadOrEmpty("/proc/self/status"), "NSpid").size() != 1) {
+    return absl::FailedPreconditionError(
+        "/proc is not that of this PID namespace; mount it, as with unshare --mount-proc");
+  }
+  const std::string offsets = ReadOrEmpty("/proc/self/timens_offsets");
+  if (offsets.find_first_of("123456789") < offsets.find('\n')) {
+    return absl::FailedPreconditionError(
+        "this time namespace shifts the monotonic clock; run Hotline outside it");
+  }
+  return absl::OkStatus();
 }
 
 std::string ProcPath(pid_t pid, absl::string_view name) {

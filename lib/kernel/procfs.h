@@ -13,8 +13,9 @@
 
 namespace hotline {
 
-// Fails if /proc belongs to another PID namespace, where our PIDs mean other processes.
-absl::Status CheckProcIsOurs();
+// Fails if /proc belongs to another PID namespace, where our PIDs mean other processes, or if a
+// time namespace sets our clock apart from the one in the kernel's records.
+absl::Status CheckNamespaces();
 
 // "/proc/PID/NAME". A thread's ID serves too.
 std::string ProcPath(pid_t pid, absl::string_view name);

@@ -65,6 +65,10 @@ absl::Status SamplerProgram::LoadAndAttach() {
   if (skeleton_->links.inherit_membership == nullptr) return LoadError(errno);
   skeleton_->links.watch_mappings = bpf_program__attach(skeleton_->progs.watch_mappings);
 
+  code_bell_ =
+      ring_buffer__new(code_bell(), [](void*, void*, size_t) { return 0; }, nullptr, nullptr);
+  if (code_bell_ == nullptr) return LoadError(errno);
+
   ASSIGN_OR_RETURN(tables_.rows, MapArray<hl_row>(maps.rows, mappings_));
   ASSIGN_OR_RETURN(tables_.rules, MapArray<hl_rule>(maps.rules, mappings_));
   ASSIGN_OR_RETURN(tables_.processes, MapArray<hl_process>(maps.processes, mappings_));
@@ -73,7 +77,14 @@ absl::Status SamplerProgram::LoadAndAttach() {
   return absl::OkStatus();
 }
 
-SamplerProgram::~SamplerProgram() { sampler_bpf::destroy(skeleton_); }
+SamplerProgram::~SamplerProgram() {
+  ring_buffer__free(code_bell_);
+  sampler_bpf::destroy(skeleton_);
+}
+
+int SamplerProgram::code_bell() const { return bpf_map__fd(skeleton_->maps.code_bell); }
+
+bool SamplerProgram::SilenceCodeBell() const { return ring_buffer__consume(code_bell_) > 0; }
 
 bool SamplerProgram::watches_mappings() const { return skeleton_->links.watch_mappings != nullptr; }
 

@@ -9,6 +9,7 @@
 #include "bpf/sampler.h"
 #include "lib/base/fd.h"
 
+struct ring_buffer;
 struct sampler_bpf;
 
 namespace hotline {
@@ -29,6 +30,10 @@ class SamplerProgram {
   // Whether the kernel withdraws a range as soon as something else is mapped over it. Without that,
   // the first stack through the new code is cut.
   bool watches_mappings() const;
+  // If it does, this is readable from just before a process maps a file's code until the bell is
+  // silenced. That says whether it had rung.
+  int code_bell() const;
+  bool SilenceCodeBell() const;
 
   // The program runs at each of the event's overflows for as long as the result is open.
   absl::StatusOr<Fd> Attach(const Fd& event, hl_cookie cookie) const;
@@ -49,6 +54,7 @@ class SamplerProgram {
   absl::Status LoadAndAttach();
 
   sampler_bpf* skeleton_;
+  ring_buffer* code_bell_ = nullptr;
   std::vector<MappedMemory> mappings_;
   SharedTables tables_;
   absl::Span<hl_buffer> buffers_;

@@ -20,7 +20,7 @@ TEN_KILOHERTZ_NS = 100_000
 # it calls has; and the dynamic loader's entry is the root of a process that is starting. perf often
 # ends in main's caller, which is let pass. A stack that Hotline cut begins with a bracket.
 ENTRY = r"_start|_dl_start_user|\w*clone3?|__libc_start_call_main"
-ROOT = re.compile(rf"({ENTRY})(;|$)|[^;\[]+;(__libc_start_main|_dl_start\b)")
+ROOT = re.compile(rf"({ENTRY})(;|$)|[^;\[]+;(__libc_start_main|_dl_start\b|_dl_init\b)")
 
 
 def percent_whole(stacks: Counter[Stack]) -> float:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cli import assert_clear_error, hotline, report
+from tests.support.cli import assert_clear_error, hotline, record, report
 from tests.support.daemon import private_daemon, write_config
 from tests.support.paths import HOTLINED, ROOT
 from tests.support.processes import run
@@ -51,6 +51,6 @@ def test_a_preset_of_the_daemon(tmp_path):
 @pytest.mark.parametrize("flags, event", [([], "page-faults"), (["-e", "faults:u"], "faults:u")])
 def test_a_preset_without_a_daemon(tmp_path, flags, event):
     config = write_config(tmp_path / "hotline.toml", {"preset.memory": FAULTS})
-    hotline("record", "--config", config, "--preset", "memory", *flags, "-o", tmp_path / "r", "true")
-    meta = report(tmp_path / "r").meta
+    preset = ["--config", config, "--preset", "memory"]
+    meta = report(record(tmp_path / "r", *preset, *flags, command=["true"])).meta
     assert meta["event"] == event and meta["samples"] > 10

@@ -87,6 +87,22 @@ def test_the_daemon_samples_the_whole_system(guest):
     assert_stacks(history, "burn", f"{MAIN}(;descend){{10}};{BURN}", at_least=10)
 
 
+def test_the_history_goes_on_after_a_cpu_has_been_offline(guest):
+    guest.run("""
+        printf '[daemon]\\nflush_interval = "1s"\\ndata_dir = "/tmp/cpus"\\n' >/tmp/hotline.toml
+        hotlined --config /tmp/hotline.toml 2>/tmp/log &
+        until hotline status; do kill -0 $!; sleep 0.5; done
+        echo 0 >/sys/devices/system/cpu/cpu1/online
+        echo 1 >/sys/devices/system/cpu/cpu1/online
+        for attempt in $(seq 60); do grep -q 'written again' /tmp/log || sleep 0.5; done
+        taskset 2 first 1000
+        kill $!
+        wait $!
+    """)
+    result = guest.run("hotline report /tmp/cpus --by cpu,function --format json")
+    assert parse_report(result.stdout).sum("samples", cpu=1, function="first_work") >= 10
+
+
 def test_a_kernel_module_is_named(guest):
     guest.run("""
         insmod overlay.ko*

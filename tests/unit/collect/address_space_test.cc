@@ -47,6 +47,23 @@ TEST(AddressSpace, ASampleThatWaitedSeesTheModuleOfItsTime) {
   EXPECT_EQ(space.Find({0x71234}, 25)->value.module, second);
 }
 
+TEST(AddressSpace, WhatProcNoLongerShowsIsLetGo) {
+  const auto stays = NewModule(1);
+  auto goes = NewModule(2);
+  const std::weak_ptr<LoadedModule> held = goes;
+  AddressSpace space;
+  space.Map(At(0x10000, stays), false);
+  space.Map(At(0x70000, std::move(goes)), false);
+  space.KeepOnly({{.start = {0x11000}, .end = {0x12000}, .offset = {0x1000}},
+                  {.start = {0x71000}, .end = {0x72000}, .offset = {0x1000}, .file = {.inode = 9}}},
+                 20);
+  EXPECT_EQ(space.Find({0x11234}, 25)->value.module, stays);
+  EXPECT_NE(space.Find({0x71234}, 15), nullptr);
+  EXPECT_EQ(space.Find({0x71234}, 25), nullptr);
+  space.ForgetHistory();
+  EXPECT_TRUE(held.expired());
+}
+
 TEST(AddressSpace, AChildAndItsParentPartWays) {
   const auto first = NewModule(1);
   AddressSpace parent;
