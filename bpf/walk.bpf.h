@@ -4,8 +4,8 @@
 #include "bpf/step.h"
 #include "bpf/tables.bpf.h"
 
-// A divisor of the page size, so that a block is readable as a whole or not at all.
-enum { BLOCK_SIZE = 2048, BLOCK_COUNT = 2, NO_BLOCK = 8 };
+// A page is readable as a whole or not at all, and the call costs more than the copy.
+enum { BLOCK_SIZE = HL_PAGE_SIZE, BLOCK_COUNT = 2, NO_BLOCK = 8 };
 
 // The blocks of the stack that were read last. Two, as one frame's saved words may lie in two.
 struct hl_stack {

@@ -1,16 +1,17 @@
 """What sampling takes from the machine: for each sample, and as a slowdown.
 
-The targets read the clock in a loop, and so see each interrupt as a gap. Every figure is the
+The targets read the clock in a loop, and so see each interrupt as a gap. CPU time is the
 difference between a long run and a short one, which leaves out the start-up.
 """
 
 import functools
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tests.bench.measure import Figure, in_turn, measure, ratio, scratch_folder
 from tests.bench.profilers import MILLISECOND, Profiler, hotline, perf
-from tests.bench.verdicts import Verdict, at_most
+from tests.bench.verdicts import Verdict
 from tests.support.paths import PROGRAMS
 from tests.support.processes import Command
 from tests.support.programs import compile_program
@@ -58,14 +59,31 @@ def rounds_of(
     return in_turn(rounds, *(functools.partial(spend, each, target, length) for each in profilers))
 
 
+def gaps_a_sample(profiler: Profiler, target: Command) -> float:
+    gaps, cpu = map(float, profiler.record([*target, SHORT]).own.output.split())
+    return Spent(gaps, cpu, 0).microseconds_a_sample
+
+
 def cost_of_a_sample(name: str, target: Command) -> Iterator[Verdict]:
-    # perf's start-up varies by tens of milliseconds, which only thousands of samples drown.
     with perf(0) as bare, hotline() as ours, perf() as peer:
-        columns = rounds_of(5, 6000, target, bare, ours, peer)
-    floor, *costs = ([spent.microseconds_a_sample for spent in column] for column in columns)
-    our_cost, peer_cost = ([a - b for a, b in zip(column, floor)] for column in costs)
+        profilers = bare, ours, peer
+        # The interrupt's own cost drifts by more than the profilers differ, so gaps are compared
+        # in many brief runs. perf's start-up varies too, which only a long run drowns.
+        floor, *gaps = in_turn(31, *(functools.partial(gaps_a_sample, p, target) for p in profilers))
+        floor_cpu, *cpu = (
+            statistics.median(Spent(0, s.target, s.profiler).microseconds_a_sample for s in column)
+            for column in rounds_of(3, 6000, target, *profilers)
+        )
+    in_interrupt = [Figure.of([a - b for a, b in zip(column, floor)]) for column in gaps]
+    outside = [microseconds - floor_cpu for microseconds in cpu]
+    our_cost, peer_cost = (gap.median + own for gap, own in zip(in_interrupt, outside))
     yield Verdict(f"Bare interrupt, {name}", "", Figure.of(floor).format(unit=" µs"))
-    yield at_most(3, f"Cost of a sample above it, {name}", our_cost, peer_cost, " µs")
+    yield Verdict("  more in the interrupt", *(gap.format(unit=" µs") for gap in in_interrupt))
+    yield Verdict("  more in the profiler", *(f"{own:.2f} µs" for own in outside))
+    yield Verdict(
+        f"Cost of a sample above it, {name}", f"{our_cost:.2f} µs", f"{peer_cost:.2f} µs",
+        f"{our_cost / peer_cost:.2f}", "at most 1/3", our_cost <= peer_cost / 3,
+    )
 
 
 def cost_in_a_loop() -> Iterator[Verdict]:
