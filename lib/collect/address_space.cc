@@ -42,8 +42,8 @@ std::optional<Code> CodeAt(const MappedRange& range, RuntimeAddress address) {
   return std::nullopt;
 }
 
-RangeMap<Mapping>& AddressSpace::OwnRanges() {
-  if (current_.use_count() > 1) current_ = std::make_shared<RangeMap<Mapping>>(*current_);
+OverlayMap<Mapping>& AddressSpace::OwnRanges() {
+  if (current_.use_count() > 1) current_ = std::make_shared<OverlayMap<Mapping>>(*current_);
   return *current_;
 }
 

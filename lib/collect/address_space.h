@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "lib/collect/module_registry.h"
-#include "lib/collect/range_map.h"
+#include "lib/collect/overlay_map.h"
 
 namespace hotline {
 
@@ -19,7 +19,7 @@ struct Mapping {
   int64_t since_ns = 0;
   uint64_t inode = 0;  // As the kernel reports it for the area itself.
 };
-using MappedRange = RangeMap<Mapping>::Range;
+using MappedRange = OverlayMap<Mapping>::Range;
 
 // The code at one address.
 struct Code {
@@ -64,9 +64,9 @@ class AddressSpace {
     int64_t until_ns;
   };
 
-  RangeMap<Mapping>& OwnRanges();
+  OverlayMap<Mapping>& OwnRanges();
 
-  std::shared_ptr<RangeMap<Mapping>> current_ = std::make_shared<RangeMap<Mapping>>();
+  std::shared_ptr<OverlayMap<Mapping>> current_ = std::make_shared<OverlayMap<Mapping>>();
   std::vector<Replaced> history_;
   uint64_t version_ = 0;
 };

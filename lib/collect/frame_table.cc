@@ -16,20 +16,6 @@ std::vector<Address> SortedAddresses(std::vector<std::pair<Address, FrameId>>& f
   return addresses;
 }
 
-// The dictionary's id for each of names.lines.
-std::vector<LineId> ImportLines(const Names& names, Dictionary& dictionary) {
-  std::vector<StringId> strings;
-  strings.reserve(names.strings.size());
-  for (const std::string& text : names.strings) strings.push_back(dictionary.strings.Intern(text));
-  std::vector<LineId> lines(names.lines.size());
-  for (size_t i = 1; i < lines.size(); ++i) {
-    const SourceLine& line = names.lines[i];
-    lines[i] = dictionary.lines.Intern(
-        {strings[line.function], strings[line.file], line.line, lines[line.inlined_into]});
-  }
-  return lines;
-}
-
 }  // namespace
 
 FrameTable::FrameTable(Services* services, Dictionary* dictionary, StoreWriter* writer)

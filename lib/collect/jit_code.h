@@ -9,7 +9,7 @@
 
 #include "lib/collect/lane.h"
 #include "lib/collect/module_registry.h"
-#include "lib/collect/range_map.h"
+#include "lib/collect/overlay_map.h"
 #include "lib/symbols/jit_files.h"
 
 namespace hotline {
@@ -62,7 +62,7 @@ class JitCode : public std::enable_shared_from_this<JitCode> {
   int64_t caught_up_ns_ = 0;
   int64_t newest_ns_ = 0;
 
-  RangeMap<std::shared_ptr<const Function>> functions_;
+  OverlayMap<std::shared_ptr<const Function>> functions_;
   std::deque<std::shared_ptr<const Function>> replaced_;  // The latest, oldest first.
 };
 

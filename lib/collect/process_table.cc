@@ -123,7 +123,7 @@ void ProcessTable::ReadSpace(LiveProcess& process, Reading reading) {
     process.space.KeepOnly(areas, after_loss ? process.space_stale_ns : MonotonicNs());
   }
   // These came after the samples that are being handled, and their own records will follow.
-  RangeMap<bool> too_new;
+  OverlayMap<bool> too_new;
   for (const ProcessRecord& record : source_->UpcomingRecords()) {
     const auto* area = std::get_if<MemoryArea>(&record.change);
     if (area == nullptr || record.pid != process.pid) continue;

@@ -46,7 +46,7 @@ class StackResolver {
 
   Services* services_;
   // What was loaded during the recording, and may be gone by the time that kallsyms is read.
-  RangeMap<LoadedKernelCode> kernel_code_;
+  OverlayMap<LoadedKernelCode> kernel_code_;
   std::vector<std::optional<Code>> codes_;
   std::vector<std::pair<std::shared_ptr<LiveProcess>, RuntimeAddress>> needed_;
 };

@@ -33,11 +33,6 @@ Stamp StampOf(absl::string_view boot_id) {
 
 std::string CachePath(const std::string& cache_dir) { return cache_dir + "/kernel-names"; }
 
-template <typename T>
-absl::string_view BytesOf(const T* items, size_t count) {
-  return {reinterpret_cast<const char*>(items), count * sizeof(T)};
-}
-
 }  // namespace
 
 std::optional<CachedKernel> ReadKernelCache(const std::string& cache_dir,

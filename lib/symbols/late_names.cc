@@ -58,14 +58,7 @@ void Fill(Dictionary& dictionary, const Build& build, Symbolizer& symbolizer) {
   addresses.reserve(build.frames.size());
   for (const FrameId id : build.frames) addresses.push_back(dictionary.frames[id].address);
   const Names names = symbolizer.Lookup(addresses);
-  std::vector<LineId> lines;
-  lines.reserve(names.lines.size());
-  for (const SourceLine& line : names.lines) {
-    lines.push_back(
-        dictionary.lines.Intern({dictionary.strings.Intern(names.strings[line.function]),
-                                 dictionary.strings.Intern(names.strings[line.file]), line.line,
-                                 line.inlined_into == 0 ? 0 : lines[line.inlined_into]}));
-  }
+  const std::vector<LineId> lines = ImportLines(names, dictionary);
   for (size_t i = 0; i < build.frames.size(); ++i) {
     Frame& frame = dictionary.frames.Change(build.frames[i]);
     const SourceLine& found = names.lines[names.addresses[i].line];

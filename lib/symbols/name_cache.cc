@@ -14,6 +14,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "lib/symbols/bytes.h"
 #include "lib/symbols/cache_file.h"
 
 namespace hotline {
@@ -42,12 +43,6 @@ struct Entry {
 uint64_t BodySize(const Header& header) {
   return (header.entries * sizeof(Entry)) + (header.lines * sizeof(SourceLine)) +
          (header.strings * sizeof(uint32_t)) + header.text_size;
-}
-
-template <typename T>
-absl::string_view BytesOf(const T* values, size_t count = 1) {
-  static_assert(std::has_unique_object_representations_v<T>);
-  return {reinterpret_cast<const char*>(values), count * sizeof(T)};
 }
 
 template <typename T>

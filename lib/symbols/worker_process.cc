@@ -93,13 +93,10 @@ absl::StatusOr<std::string> FindWorkerExecutable() {
 }
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::string& executable) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return ErrnoError("cannot make a socket for the symbol worker");
-  }
+  ASSIGN_OR_RETURN(auto ends, MakeSocketPair());
   std::unique_ptr<WorkerProcess> worker(new WorkerProcess);
-  worker->socket_ = Fd(ends[0]);
-  Fd theirs(ends[1]);
+  worker->socket_ = std::move(ends.first);
+  Fd& theirs = ends.second;
   ASSIGN_OR_RETURN(worker->pid_, Spawn(executable, theirs.get()));
   // This frees a descriptor for the next call, should we have run out.
   theirs.Close();

@@ -1,10 +1,9 @@
 #include "lib/base/channel.h"
 
 #include <gtest/gtest.h>
-#include <sys/socket.h>
 
-#include <array>
 #include <thread>
+#include <tuple>
 
 #include "lib/base/clock.h"
 
@@ -13,12 +12,8 @@ namespace {
 
 class ChannelTest : public testing::Test {
  protected:
-  void SetUp() override {
-    std::array<int, 2> ends{};
-    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
-    sender_ = Fd(ends[0]);
-    receiver_ = Fd(ends[1]);
-  }
+  void SetUp() override { std::tie(sender_, receiver_) = *MakeSocketPair(); }
+
   Fd sender_;
   Fd receiver_;
 };

@@ -4,7 +4,7 @@ test(
     'collect_test',
     files(
       'address_space_test.cc',
-      'range_map_test.cc',
+      'overlay_map_test.cc',
       'walker_test.cc',
     ),
     dependencies: [collect_dep, gtest_dep],

@@ -1,4 +1,4 @@
-#include "lib/collect/range_map.h"
+#include "lib/collect/overlay_map.h"
 
 #include <gtest/gtest.h>
 
@@ -8,15 +8,15 @@
 namespace hotline {
 namespace {
 
-TEST(RangeMap, AgreesWithAnArray) {
+TEST(OverlayMap, AgreesWithAnArray) {
   std::mt19937 random(3);
-  RangeMap<int> map;
+  OverlayMap<int> map;
   std::array<int, 256> model{};
   for (int value = 1; value < 1000; ++value) {
     const uint64_t start = random() % model.size();
     const uint64_t end = std::min<uint64_t>(model.size(), start + (random() % 40));
     std::array<int, 256> reported{};
-    map.Assign({{start}, {end}, value}, [&](const RangeMap<int>::Range& covered) {
+    map.Assign({{start}, {end}, value}, [&](const OverlayMap<int>::Range& covered) {
       for (uint64_t i = covered.start.value; i < covered.end.value; ++i) {
         reported[i] += covered.value;
       }

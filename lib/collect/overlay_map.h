@@ -9,7 +9,7 @@
 namespace hotline {
 
 template <typename T>
-class RangeMap {
+class OverlayMap {
  public:
   struct Range {
     RuntimeAddress start;
