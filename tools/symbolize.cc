@@ -11,6 +11,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -46,6 +47,7 @@ struct Answers {
 
 absl::StatusOr<std::vector<LinkAddress>> ParseAddresses(absl::string_view text) {
   constexpr size_t kMaxQuoted = 40;
+  absl::ConsumePrefix(&text, "\xef\xbb\xbf");  // A byte-order mark.
   std::vector<LinkAddress> addresses;
   while (!(text = absl::StripLeadingAsciiWhitespace(text)).empty()) {
     const bool prefixed = text.size() > 1 && text[0] == '0' && (text[1] == 'x' || text[1] == 'X');

@@ -225,6 +225,7 @@ def test_rows_follow_the_input(program):
         CXX_CHAINS["second"],
     ]
     assert symbolize(program, []).rows == []
+    assert symbolize(program, ["\ufeff" + addresses[0] + "\r"]).rows == rows[:1]
 
 
 def test_table_and_csv_have_a_row_for_each_frame(program):
