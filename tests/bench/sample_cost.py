@@ -69,7 +69,8 @@ def cost_of_a_sample(name: str, target: Command) -> Iterator[Verdict]:
         profilers = bare, ours, peer
         # The interrupt's own cost drifts by more than the profilers differ, so gaps are compared
         # in many brief runs. perf's start-up varies too, which only a long run drowns.
-        floor, *gaps = in_turn(31, *(functools.partial(gaps_a_sample, p, target) for p in profilers))
+        brief_runs = (functools.partial(gaps_a_sample, each, target) for each in profilers)
+        floor, *gaps = in_turn(31, *brief_runs)
         floor_cpu, *cpu = (
             statistics.median(Spent(0, s.target, s.profiler).microseconds_a_sample for s in column)
             for column in rounds_of(3, 6000, target, *profilers)
@@ -78,8 +79,9 @@ def cost_of_a_sample(name: str, target: Command) -> Iterator[Verdict]:
     outside = [microseconds - floor_cpu for microseconds in cpu]
     our_cost, peer_cost = (gap.median + own for gap, own in zip(in_interrupt, outside))
     yield Verdict(f"Bare interrupt, {name}", "", Figure.of(floor).format(unit=" µs"))
-    yield Verdict("  more in the interrupt", *(gap.format(unit=" µs") for gap in in_interrupt))
-    yield Verdict("  more in the profiler", *(f"{own:.2f} µs" for own in outside))
+    our_gap, peer_gap = (gap.format(unit=" µs") for gap in in_interrupt)
+    yield Verdict("  more in the interrupt", our_gap, peer_gap)
+    yield Verdict("  more in the profiler", f"{outside[0]:.2f} µs", f"{outside[1]:.2f} µs")
     yield Verdict(
         f"Cost of a sample above it, {name}", f"{our_cost:.2f} µs", f"{peer_cost:.2f} µs",
         f"{our_cost / peer_cost:.2f}", "at most 1/3", our_cost <= peer_cost / 3,
