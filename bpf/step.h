@@ -111,9 +111,8 @@ HL_INLINE enum hl_step_result hl_step(struct hl_frame* frame, const struct hl_ru
   const struct hl_word bx = hl_restore(frame, &rule->bx, HL_REG_BX, stack);
   const struct hl_word fp = hl_restore(frame, &rule->fp, HL_REG_FP, stack);
   const struct hl_word pc = hl_evaluate(frame, &rule->return_address, 0, stack);
-  if (pc.valid == 0) return HL_STEP_CUT;
-  // Some runtimes end the stacks of their threads and fibres with a null return address.
-  if (pc.value == 0) return kind == HL_RULE_FRAME_POINTER ? HL_STEP_CUT : HL_STEP_ROOT;
+  // Some runtimes end their fibres' stacks with a null, but so do most walks that have gone astray.
+  if (pc.valid == 0 || pc.value == 0) return HL_STEP_CUT;
 
   frame->regs[HL_REG_PC] = pc.value;
   frame->regs[HL_REG_SP] = cfa.value;

@@ -116,7 +116,7 @@ class Collector::Loop {
     const size_t buffer_bytes = std::bit_ceil<size_t>(options_.sample_buffer_bytes);
     recording.unwinder = spec.unwinder;
     if (spec.unwinder == Unwinder::kAuto || spec.unwinder == Unwinder::kKernel) {
-      const absl::Status loaded = LoadProgram();
+      absl::Status loaded = LoadProgram();
       recording.unwinder = loaded.ok() ? Unwinder::kKernel : Unwinder::kSnapshot;
       if (loaded.ok()) return OpenBpfSource(spec, buffer_bytes, services_.program.get(), index);
       if (spec.unwinder == Unwinder::kKernel) return loaded;

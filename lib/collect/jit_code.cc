@@ -34,11 +34,11 @@ void JitCode::UseDump(Fd file) {
 
 void JitCode::LookForPerfMap() {
   absl::StatusOr<Fd> map = OpenPerfMap(root_, process_);
-  if (map.ok()) file_ = std::make_shared<const Fd>(*std::move(map));
   problem_ = absl::IsNotFound(map.status())
                  ? absl::StrCat("the process wrote no /tmp/perf-", process_.namespace_pid,
                                 ".map or jitdump file")
                  : std::string(map.status().message());
+  if (map.ok()) file_ = std::make_shared<const Fd>(*std::move(map));
 }
 
 bool JitCode::CatchUp(int64_t time_ns) {

@@ -1,6 +1,7 @@
 #include "lib/collect/module_buffer.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace hotline {
@@ -14,7 +15,9 @@ void ModuleBuffer::Add(Record record) {
 
 void ModuleBuffer::Flush() {
   if (records_.empty()) return;
-  std::ranges::stable_sort(records_, {}, &Record::owner);
+  std::ranges::sort(records_, {}, [](const Record& record) {
+    return std::tuple(record.owner, record.time_ns, record.process->pid, record.area.start);
+  });
   for (absl::Span<const Record> rest = records_; !rest.empty();) {
     Owner* owner = rest.front().owner;
     const size_t count = std::ranges::upper_bound(rest, owner, {}, &Record::owner) - rest.begin();

@@ -103,14 +103,20 @@ const std::deque<ProcessRecord>& SampleSource::UpcomingRecords() {
       std::optional<ProcessRecord> record = ParseProcessRecord(bytes);
       if (!record) continue;
       last_ns = record->time_ns;
+      record->arrival = ++arrivals_;
       if (record->pid > 0 || HeaderOf(bytes).type == PERF_RECORD_KSYMBOL) {
         upcoming_.push_back(*std::move(record));
       }
     }
-    if (is_full) upcoming_.push_back({.time_ns = last_ns, .change = RecordsLost{}});
+    if (is_full)
+      upcoming_.push_back({.time_ns = last_ns, .arrival = ++arrivals_, .change = RecordsLost{}});
     cpu.records.Release();
   }
-  if (upcoming_.size() > known) std::ranges::stable_sort(upcoming_, {}, &ProcessRecord::time_ns);
+  if (upcoming_.size() > known) {
+    std::ranges::sort(upcoming_, {}, [](const ProcessRecord& record) {
+      return std::pair(record.time_ns, record.arrival);
+    });
+  }
   return upcoming_;
 }
 

@@ -106,6 +106,7 @@ class SampleSource {
   std::vector<OpenEvent> listeners_;
   absl::flat_hash_map<uint64_t, OpenEvent> events_;  // By PerfEventId.
   std::deque<ProcessRecord> upcoming_;
+  uint64_t arrivals_ = 0;
   bool records_were_lost_ = false;
   bool lacks_kernel_ = false;
 };

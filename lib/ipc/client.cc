@@ -33,7 +33,7 @@ absl::StatusOr<Fd> ConnectToDaemon(const std::string& socket_path) {
 absl::StatusOr<Received<wire::Reply>> Ask(const Fd& daemon, const wire::Request& request,
                                           absl::Span<const int> fds, int interruption) {
   // A daemon that refuses us closes at once, and has said why.
-  const absl::Status sent = SendRequest(daemon, request, fds);
+  absl::Status sent = SendRequest(daemon, request, fds);
   if (!sent.ok() && !absl::IsUnavailable(sent)) return sent;
   const int64_t wait_ns = request.has_status() ? kMaxStatusWait : kMaxFirstReplyWait;
   const std::optional<size_t> input =

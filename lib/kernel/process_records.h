@@ -51,7 +51,8 @@ struct RecordsLost {};
 
 struct ProcessRecord {
   int64_t time_ns = 0;
-  pid_t pid = 0;  // 0 for a process outside our PID namespace.
+  uint64_t arrival = 0;  // For the reader, to keep records of one time in their order.
+  pid_t pid = 0;         // 0 for a process outside our PID namespace.
   pid_t tid = 0;
   std::variant<TaskForked, TaskNamed, MemoryArea, TaskExited, KernelCodeChanged, RecordsLost>
       change;
