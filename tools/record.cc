@@ -81,6 +81,7 @@ class RecordRun {
   absl::Status Start() {
     const bool launched = plan_.request.scope() == wire::RecordRequest::LAUNCHED;
     std::vector<int> fds;
+    fds.reserve(plan_.targets.size() + 1);
     for (const Fd& target : plan_.targets) fds.push_back(target.get());
     if (launched && command_) fds.push_back(command_->process().get());
     wire::Request request;

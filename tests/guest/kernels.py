@@ -29,7 +29,8 @@ def fetch_kernel(version: str) -> Kernel:
         CACHE.mkdir(exist_ok=True)
         # The archive keeps only the newest kernel, which an old list does not name.
         run("apt-get", "-qq", "update")
-        depends = run("apt-cache", "depends", METAPACKAGES[version]).stdout
+        depends = run("apt-cache", "depends", METAPACKAGES[version], check=False).stdout
+        assert depends, f"apt has no {METAPACKAGES[version]}; add bookworm-security to its sources"
         package = re.findall(r"Depends: (linux-image-\S+)", depends)[0]
         with tempfile.TemporaryDirectory(dir=CACHE) as work:
             run("apt-get", "download", package, cwd=work, timeout=None)
