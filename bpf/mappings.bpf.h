@@ -7,7 +7,10 @@
 
 __u32 last_generation;
 
-// It wakes a reader that has taken all earlier records, so a burst costs one interrupt.
+// While this is set the collector looks at the bell by itself, which spares the processes that
+// ring it an interrupt.
+__u32 collector_is_polling;
+
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
   __uint(max_entries, HL_PAGE_SIZE);
@@ -38,7 +41,8 @@ int watch_mappings(__u64* arguments) {
   const volatile int is_file = area != NULL && BPF_CORE_READ(area, vm_file) != NULL;
   if (is_file && (BPF_CORE_READ(area, vm_flags) & VM_EXEC) != 0 && visible_id(task) != 0) {
     __u8 nothing = 0;
-    bpf_ringbuf_output(&code_bell, &nothing, sizeof nothing, 0);
+    bpf_ringbuf_output(&code_bell, &nothing, sizeof nothing,
+                       collector_is_polling ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
   }
   struct hl_process* process = find_process(task->tgid);
   if (process == NULL) return 0;

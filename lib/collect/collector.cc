@@ -19,7 +19,8 @@ namespace {
 
 // Less is the jitter of reading two clocks.
 constexpr int64_t kClockStep = 10 * kMillisecond;
-// The bell rings as a mapping is made, and perf writes its record just after.
+// The bell rings as a mapping is made, and perf writes its record just after. More code is likely
+// to follow, too.
 constexpr int64_t kAfterCodeBell = 2 * kMillisecond;
 
 }  // namespace
@@ -141,10 +142,13 @@ class Collector::Loop {
   // Says by when to call again.
   int64_t StepRecorders() {
     int64_t deadline_ns = MonotonicNs() + (services_.modules.size() > 0 ? kSecond : kHour);
-    const bool new_code = services_.program != nullptr && services_.program->SilenceCodeBell();
+    const bool is_recording = std::ranges::any_of(recorders_, &std::unique_ptr<Recorder>::get);
+    // With nothing to record, the bell stays quiet until the turn in which a recording starts.
+    if (services_.program != nullptr && services_.program->SilenceCodeBell() && is_recording) {
+      deadline_ns = MonotonicNs() + kAfterCodeBell;
+    }
     for (std::unique_ptr<Recorder>& recorder : recorders_) {
       if (recorder == nullptr) continue;
-      if (new_code) deadline_ns = std::min(deadline_ns, MonotonicNs() + kAfterCodeBell);
       if (const std::optional<int64_t> next_ns = recorder->Step()) {
         deadline_ns = std::min(deadline_ns, *next_ns);
         continue;

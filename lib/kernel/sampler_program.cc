@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -84,7 +85,13 @@ SamplerProgram::~SamplerProgram() {
 
 int SamplerProgram::code_bell() const { return bpf_map__fd(skeleton_->maps.code_bell); }
 
-bool SamplerProgram::SilenceCodeBell() const { return ring_buffer__consume(code_bell_) > 0; }
+bool SamplerProgram::SilenceCodeBell() const {
+  const std::atomic_ref is_polling(skeleton_->bss->collector_is_polling);
+  is_polling = 0;
+  const bool had_rung = ring_buffer__consume(code_bell_) > 0;
+  is_polling = had_rung ? 1 : 0;
+  return had_rung;
+}
 
 bool SamplerProgram::watches_mappings() const { return skeleton_->links.watch_mappings != nullptr; }
 

@@ -31,7 +31,8 @@ class SamplerProgram {
   // the first stack through the new code is cut.
   bool watches_mappings() const;
   // If it does, this is readable from just before a process maps a file's code until the bell is
-  // silenced. That says whether it had rung.
+  // silenced. That says whether it had rung. If so, it wakes nobody until the next such call, which
+  // must come soon.
   int code_bell() const;
   bool SilenceCodeBell() const;
 
