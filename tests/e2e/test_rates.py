@@ -10,13 +10,16 @@ from tests.support.programs import line_of
 from tests.support.stacks import MAIN, assert_only_work, assert_stacks
 
 
+# None is the scheduler's tick: on a shared CPU that would keep in step with the tasks' turns.
 @pytest.mark.parametrize("flags, interval_ms", [
-    ("", 1), ("--interval 500us", 0.5), ("--interval 4ms", 4), ("-F 2500", 0.4), ("-c 2000000", 2),
+    ("", 1), ("--interval 500us", 0.5), ("--interval 3.1ms", 3.1), ("-F 2500", 0.4),
+    ("-c 1700000", 1.7),
 ])
 def test_the_rate_changes_the_samples_and_not_the_time(tmp_path, first, flags, interval_ms):
-    result = report(record(tmp_path / "recording", *flags.split(), command=[first, 300]))
-    assert result.meta["samples"] == pytest.approx(300 / interval_ms, rel=0.25)
-    assert result.sum("self") == pytest.approx(300e6, rel=0.25)
+    work_ms = round(400 * interval_ms)
+    result = report(record(tmp_path / "recording", *flags.split(), command=[first, work_ms]))
+    assert result.meta["samples"] == pytest.approx(400, rel=0.25)
+    assert result.sum("self") == pytest.approx(work_ms * 1e6, rel=0.25)
 
 
 def test_a_delay_leaves_out_the_start(tmp_path, route, first, second):
