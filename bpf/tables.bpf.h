@@ -47,7 +47,6 @@ struct {
 struct rule_search {
   __u64 address;
   __u64 tag;
-  __u32 range;
   __u32 row;
 };
 
