@@ -25,6 +25,7 @@ class JitCode : public std::enable_shared_from_this<JitCode> {
 
   // A jitdump file says when code came, so it is preferred to a perf map.
   void UseDump(Fd file);
+  bool uses_dump() const { return format_ == JitFormat::kJitDump; }
 
   // Whether all that the process had written by that time has been read. If not, reading is under
   // way when this returns.

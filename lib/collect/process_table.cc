@@ -142,6 +142,8 @@ void ProcessTable::Map(LiveProcess& process, pid_t tid, int64_t time_ns, const M
   const int64_t seen_ns = time_ns != 0 ? time_ns : process.space_read_ns;
   const Mapper mapper{tid, process.parent_pid, seen_ns + services_->wall_offset_ns};
   if (IsJitDumpPath(area.file.path)) {
+    // Each reading of /proc shows the dump again, and it would be parsed anew from its start.
+    if (time_ns == 0 && process.jit != nullptr && process.jit->uses_dump()) return;
     absl::StatusOr<Fd> dump = OpenMappedFile(area, mapper);
     if (dump.ok()) process.Jit(&services_->tables).UseDump(*std::move(dump));
     return;
